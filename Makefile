@@ -1,0 +1,46 @@
+PYTHON ?= python3
+# The environment to use. In a conda environment: make book VENV="$CONDA_PREFIX" INSTALLED=
+VENV ?= .venv
+INSTALLED ?= $(VENV)/installed
+BIN := $(VENV)/bin
+
+.PHONY: book test data reproduce bench lint check-site check-record notebooks clean
+
+book: $(INSTALLED)
+	$(BIN)/python -m sedlib.report.runner book
+	$(BIN)/jupyter-book build . -W -n --keep-going --all --quiet
+	@echo "Open _build/html/index.html"
+
+test: $(INSTALLED)
+	$(BIN)/pytest
+
+data: $(INSTALLED)
+	$(BIN)/sedlib fetch esc10 arctic finch
+
+reproduce: $(INSTALLED)
+	$(BIN)/python -m sedlib.report.runner reproduce $(CHAPTER)
+
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/speed.py
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check sedlib tests benchmarks
+	$(BIN)/mypy
+
+check-site: book
+	$(BIN)/pytest -m site
+
+check-record: $(INSTALLED)
+	$(BIN)/pytest -m slow
+
+notebooks: $(INSTALLED)
+	$(BIN)/jupytext --quiet --update --to ipynb notebooks/*.py
+
+clean:
+	rm -rf _build/html _build/.doctrees _build/jupyter_execute book/chapters
+
+$(VENV)/installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[book,dev]"
+	touch $@

@@ -1,0 +1,94 @@
+"""Log-mel features."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import soxr
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+FLOOR_DB = -100.0
+_BLOCK = 100  # frames a transform on a CPU: few enough that their spectra stay in its cache
+
+
+@dataclass(frozen=True)
+class Mel:
+    """Settings of the log-mel front end. The defaults are the thesis's (section 3.2.3, footnote 9).
+
+    `sample_rate` is in Hz; `window`, `hop` and `n_fft` are in samples. The bands span 0 Hz to half the
+    sample rate.
+    """
+
+    sample_rate: int = 16000
+    window: int = 1024
+    hop: int = 400
+    n_fft: int = 4096
+    bands: int = 64
+
+    def __post_init__(self) -> None:
+        if min(self.sample_rate, self.window, self.hop, self.bands) < 1 or self.n_fft < self.window:
+            raise ValueError(f"settings must be positive, with n_fft at least the window; got {self}")
+
+    @property
+    def frame_rate(self) -> float:
+        """Frames a second."""
+        return self.sample_rate / self.hop
+
+
+THESIS_MEL = Mel()
+
+
+def log_mel(waveform: Tensor | np.ndarray, sample_rate: int, *, mel: Mel = THESIS_MEL) -> Tensor:
+    """Power in mel bands, in decibels: ``10 log10(max(filters @ |STFT|², 1e-10))``.
+
+    Frame ``i`` is a Hann window centred on sample ``i * hop``, with silence outside the clip, and the
+    filters are librosa's. Audio at another rate than ``mel.sample_rate`` is first resampled, on the CPU and
+    without a gradient.
+
+    Parameters
+    ----------
+    waveform : (..., samples), floating point, full scale at ±1
+    sample_rate : of `waveform`, in Hz
+
+    Returns
+    -------
+    (..., ceil(samples / hop), bands), on the waveform's device; 400 × 64 for 10 s at the default settings.
+
+    Examples
+    --------
+    >>> log_mel(torch.zeros(441000), 44100).shape
+    torch.Size([400, 64])
+    """
+    x = torch.from_numpy(waveform.copy()) if isinstance(waveform, np.ndarray) else waveform
+    if not x.is_floating_point():
+        raise ValueError(f"waveform must be floating point, with full scale at ±1; got {x.dtype}")
+    if x.ndim == 0 or x.numel() == 0:
+        raise ValueError(f"waveform has no samples; its shape is {tuple(x.shape)}")
+    clips = x.reshape(-1, x.shape[-1]).to(torch.promote_types(x.dtype, torch.float32))
+    if not clips.sum().isfinite():
+        raise ValueError("waveform holds NaN or infinity")
+    if sample_rate != mel.sample_rate:
+        resampled = soxr.resample(clips.detach().cpu().numpy().T, sample_rate, mel.sample_rate)
+        clips = torch.from_numpy(resampled.T).to(x.device)
+
+    count = max(1, -(-clips.shape[1] // mel.hop))
+    before = mel.n_fft // 2 - (mel.n_fft - mel.window) // 2  # half a window, rounded as librosa does
+    frames = F.pad(clips, (before, mel.window)).unfold(1, mel.window, mel.hop)[:, :count]
+    window = torch.hann_window(mel.window, dtype=clips.dtype, device=x.device)
+    filters = torch.as_tensor(_filters(mel), dtype=clips.dtype, device=x.device)
+    power = []
+    for clip in frames:
+        for block in clip.split(_BLOCK if x.device.type == "cpu" else 100 * _BLOCK):
+            squares = torch.view_as_real(torch.fft.rfft(block * window, n=mel.n_fft)).square()
+            power.append((squares[..., 0] + squares[..., 1]) @ filters)
+    decibels = 10 * torch.cat(power).clamp_min(10 ** (FLOOR_DB / 10)).log10()
+    return decibels.reshape(*x.shape[:-1], count, mel.bands)
+
+
+@lru_cache
+def _filters(mel: Mel) -> np.ndarray:
+    import librosa  # slow to import, and only needed here
+
+    return librosa.filters.mel(sr=mel.sample_rate, n_fft=mel.n_fft, n_mels=mel.bands).T.copy()

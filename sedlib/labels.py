@@ -1,0 +1,110 @@
+"""Events, frames, tags and boundary sequences, and the conversions between them.
+
+Each function handles one clip. Classes are numbered from 0. Frame ``i`` covers the half-open interval
+``[i, i + 1) / frame_rate``. In a sequence, ``2c`` is the onset of class ``c`` and ``2c + 1`` its offset.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sedlib.checks import as_binary
+
+
+class Event(NamedTuple):
+    """One occurrence of class number `label`, from `onset` to `offset` in seconds."""
+
+    onset: float
+    offset: float
+    label: int
+
+
+def merge_events(events: Iterable[Event], *, gap: float = 0.0) -> list[Event]:
+    """Join events of one class that overlap or lie less than `gap` seconds apart; sort by onset.
+
+    Events of no length are dropped. With no gap, events that only touch stay apart.
+    """
+    merged: list[Event] = []
+    for event in sorted(checked_events(events), key=lambda e: (e.label, e.onset)):
+        if merged and merged[-1].label == event.label and event.onset < merged[-1].offset + gap:
+            merged[-1] = merged[-1]._replace(offset=max(merged[-1].offset, event.offset))
+        else:
+            merged.append(event)
+    return sorted(merged)
+
+
+def events_to_frames(events: Iterable[Event], frames: int, classes: int, frame_rate: float) -> np.ndarray:
+    """Mark every frame that an event overlaps; returns ``(frames, classes)``, boolean.
+
+    Events are cut at the last frame, and events of no length are dropped.
+
+    Examples
+    --------
+    >>> events_to_frames([Event(0.3, 0.6, 0)], 10, 1, 10).nonzero()[0].tolist()
+    [3, 4, 5]
+    """
+    active = np.zeros((frames, classes), dtype=bool)
+    for onset, offset, label in checked_events(events, classes):
+        # Times on the grid stay on it, whatever binary fractions make of them.
+        first, end = round(onset * frame_rate, 4), round(offset * frame_rate, 4)
+        active[math.floor(first) : math.ceil(end), label] = True
+    return active
+
+
+def frames_to_events(active: np.ndarray, frame_rate: float) -> list[Event]:
+    """Turn each run of active frames in ``(frames, classes)`` into an event; sorted by onset."""
+    steps = np.diff(as_binary("frames", active).T.astype(np.int8), prepend=0, append=0)
+    labels, edges = (index.tolist() for index in steps.nonzero())
+    runs = zip(edges[::2], edges[1::2], labels[::2], strict=True)
+    return sorted(Event(first / frame_rate, end / frame_rate, label) for first, end, label in runs)
+
+
+def frames_to_tags(active: np.ndarray) -> np.ndarray:
+    """A class is present if any of its frames is: ``(..., frames, classes) -> (..., classes)``."""
+    return np.asarray(as_binary("frames", active).any(axis=-2))
+
+
+def events_to_tags(events: Iterable[Event], classes: int) -> np.ndarray:
+    """Which classes occur; returns ``(classes,)``, boolean."""
+    return np.isin(np.arange(classes), [event.label for event in checked_events(events, classes)])
+
+
+def events_to_sequence(events: Iterable[Event]) -> list[int]:
+    """The boundaries in order of time, after merging overlaps within a class.
+
+    At one instant, offsets come before onsets, and each kind is in class order (section 4.1.1).
+
+    Examples
+    --------
+    >>> events_to_sequence([Event(0.5, 2.0, 0), Event(1.0, 3.0, 1)])
+    [0, 2, 1, 3]
+    """
+    boundaries = []
+    for onset, offset, label in merge_events(events):
+        boundaries += [(onset, 1, 2 * label), (offset, 0, 2 * label + 1)]
+    return [token for _, _, token in sorted(boundaries)]
+
+
+def sequence_to_tags(sequence: Sequence[int], classes: int) -> np.ndarray:
+    """Which classes have a boundary in the sequence; returns ``(classes,)``, boolean."""
+    if any(not 0 <= token < 2 * classes for token in sequence):
+        raise ValueError(f"boundaries of {classes} classes run from 0 to {2 * classes - 1}; got {sequence}")
+    return np.isin(np.arange(classes), [token // 2 for token in sequence])
+
+
+def format_sequence(sequence: Sequence[int], names: Sequence[str]) -> str:
+    """Write a sequence as in the thesis: ``<dog> <speech> </dog> </speech>``."""
+    return " ".join(f"<{'/' * (token % 2)}{names[token // 2]}>" for token in sequence)
+
+
+def checked_events(events: Iterable[Event], classes: float = math.inf) -> list[Event]:
+    """The events that have a length, after refusing impossible ones."""
+    events = [Event(*event) for event in events]
+    for event in events:
+        if not 0 <= event.onset <= event.offset < math.inf:
+            raise ValueError(f"{event}: times must be finite, with 0 <= onset <= offset")
+        if not 0 <= event.label < classes:
+            raise ValueError(f"{event}: there is no class {event.label}")
+    return [event for event in events if event.offset > event.onset]

@@ -1,0 +1,175 @@
+"""One convolutional and recurrent network, and its presets."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from sedlib.checks import Lengths, frame_mask, one_of
+
+
+class Conv(NamedTuple):
+    """A same-padded convolution with `maps` outputs, a ReLU, then max pooling over ``(time, frequency)``."""
+
+    maps: int
+    pool: tuple[int, int] = (1, 1)
+    kernel: int = 3
+    stride: int = 1
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The convolutions of a `CRNN`, and the `hidden` units in each direction of its GRU."""
+
+    convs: tuple[Conv, ...]
+    hidden: int
+    batch_norm: bool = True
+
+    @property
+    def stride(self) -> int:
+        """Feature frames to an output frame."""
+        return math.prod(conv.stride * conv.pool[0] for conv in self.convs)
+
+
+_TALNET_POOLS = {32: (2, 2), 64: (2, 2), 128: (1, 2), 256: (1, 2), 512: (1, 2)}
+PRESETS = {
+    # Ours, for two cores. The strided first layer skips the largest and slowest feature maps.
+    "small": Architecture(
+        (Conv(16, (2, 1), stride=2), Conv(32, (1, 2)), Conv(32, (1, 2)), Conv(64, (1, 4))), 48
+    ),
+    "fig_3_4b": Architecture((Conv(32, (1, 2), 5), Conv(64, (2, 2), 5), Conv(128, (2, 2), 5)), 100, False),
+    "talnet": Architecture(
+        tuple(conv for maps, pool in _TALNET_POOLS.items() for conv in (Conv(maps), Conv(maps, pool))), 512
+    ),
+}
+
+
+class Outputs(NamedTuple):
+    """Frame `logits` and `attention_logits`, ``(batch, time, class)``, and their `lengths`, ``(batch,)``."""
+
+    logits: Tensor
+    attention_logits: Tensor | None
+    lengths: Tensor
+
+
+class CRNN(nn.Module):
+    """Convolutions, a bidirectional GRU and a linear layer: features in, frame logits out.
+
+    Features are first standardised with the `mean` and `std` buffers, which training sets from the corpus.
+    Padding changes nothing: it is left out of the convolutions, the batch statistics and the GRU.
+    """
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self, architecture: Architecture, classes: int, bands: int, attention: bool, output_bias: float
+    ) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.register_buffer("mean", torch.zeros(bands))
+        self.register_buffer("std", torch.ones(bands))
+        self.blocks = nn.ModuleList()
+        maps = 1
+        for conv in architecture.convs:
+            self.blocks.append(_Block(maps, conv, architecture.batch_norm))
+            maps, bands = conv.maps, math.ceil(bands / (conv.stride * conv.pool[1]))
+        self.gru = nn.GRU(maps * bands, architecture.hidden, batch_first=True, bidirectional=True)
+        self.classify = nn.Linear(2 * architecture.hidden, classes)
+        self._initialise(self, output_bias)
+        # Made last, so that one seed starts every pooling function from the same weights.
+        self.attend = self._initialise(nn.Linear(2 * architecture.hidden, classes)) if attention else None
+        self.blocks.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @staticmethod
+    def _initialise(module: nn.Module, output_bias: float = 0.0) -> nn.Module:
+        for name, parameter in module.named_parameters():
+            if parameter.ndim > 1:
+                (nn.init.orthogonal_ if name.startswith("gru") else nn.init.xavier_uniform_)(parameter)
+            elif "bias" in name:
+                nn.init.constant_(parameter, output_bias if name == "classify.bias" else 0.0)
+        return module
+
+    def hidden_weights(self) -> list[nn.Parameter]:
+        """The matrices and kernels of every layer but the first and the output layers."""
+        return [p for layer in (*self.blocks[1:], self.gru) for p in layer.parameters() if p.ndim > 1]
+
+    def forward(self, features: Tensor, lengths: Lengths = None) -> Tensor:
+        """``(batch, frames, bands) -> (batch, ceil(frames / stride), class)`` logits."""
+        return self.outputs(features, lengths).logits
+
+    def outputs(self, features: Tensor, lengths: Lengths = None) -> Outputs:
+        """The logits, with the attention logits and the number of real output frames of each clip."""
+        mask = frame_mask(features, lengths)
+        if features.shape[2] != len(self.mean):
+            raise ValueError(f"the network takes {len(self.mean)} bands; got {features.shape[2]}")
+        x = ((features - self.mean) / self.std).where(mask, 0.0)[:, None]
+        sizes = mask.sum(dim=(1, 2)).cpu()
+        for block in self.blocks:
+            x, sizes = block(x, sizes)
+        x = x.permute(0, 2, 3, 1).flatten(2)
+        if sizes.min() == x.shape[1]:
+            x = self.gru(x)[0]
+        else:
+            packed = pack_padded_sequence(x, sizes, batch_first=True, enforce_sorted=False)
+            x = pad_packed_sequence(self.gru(packed)[0], batch_first=True, total_length=x.shape[1])[0]
+        return Outputs(self.classify(x), None if self.attend is None else self.attend(x), sizes)
+
+
+class _Block(nn.Module):
+    def __init__(self, inputs: int, spec: Conv, batch_norm: bool) -> None:
+        super().__init__()
+        self.spec = spec
+        self.conv = nn.Conv2d(
+            inputs, spec.maps, spec.kernel, spec.stride, spec.kernel // 2, bias=not batch_norm
+        )
+        self.norm = nn.BatchNorm2d(spec.maps) if batch_norm else nn.Identity()
+
+    def forward(self, x: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+        """``(batch, maps, time, frequency)``, zero past each clip's size, in and out."""
+        x = self.conv(x)
+        sizes = -(-sizes // self.spec.stride)
+        if sizes.min() == x.shape[2]:
+            x = self.norm(x)
+        else:  # normalise the real frames alone, and leave zeros in the rest
+            frames = x.transpose(1, 2)
+            real = (torch.arange(x.shape[2]) < sizes[:, None]).to(x.device)
+            normalised = self.norm(frames[real][:, :, None])[:, :, 0]
+            x = torch.zeros_like(frames).index_put((real,), normalised).transpose(1, 2)
+        if self.spec.pool != (1, 1):
+            x = F.max_pool2d(x, self.spec.pool, ceil_mode=True)
+        return x.relu(), -(-sizes // self.spec.pool[0])  # the ReLU commutes with max pooling
+
+
+def build_model(
+    preset: str,
+    *,
+    classes: int,
+    bands: int = 64,
+    attention: bool = False,
+    output_bias: float = 0.0,
+    **changes: Any,
+) -> CRNN:
+    """Build a network by name. Each preset turns four feature frames into one output frame.
+
+    Weights start Xavier-uniform, the GRU's orthogonal, and biases at zero, as in the thesis.
+
+    Parameters
+    ----------
+    preset : ``"small"``, ``"fig_3_4b"`` (the thesis's Fig. 3.4(b)) or ``"talnet"`` (its Fig. 3.10)
+    classes, bands : the sizes of the output and of the features
+    attention : add the output layer for attention logits
+    output_bias : the frame logits' bias at the start
+    changes : fields of the preset's `Architecture` to replace, such as ``batch_norm=False``
+
+    Examples
+    --------
+    >>> build_model("small", classes=10)(torch.zeros(2, 400, 64)).shape
+    torch.Size([2, 100, 10])
+    """
+    one_of("preset", preset, PRESETS)
+    return CRNN(replace(PRESETS[preset], **changes), classes, bands, attention, output_bias)

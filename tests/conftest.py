@@ -1,0 +1,36 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from sedlib.data.download import on_disk
+
+ROOT = Path(__file__).parents[1]
+needs_esc10 = pytest.mark.skipif(not on_disk("esc10"), reason="esc10 is not on disk: run `make data`")
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    """No test sees or changes the user's own runs."""
+    monkeypatch.setenv("SEDLIB_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def reference():
+    folder = os.environ.get("SEDLIB_REFERENCE")
+    if not folder:
+        pytest.skip("SEDLIB_REFERENCE does not name a folder of DCASE 2017 and DESED label files")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if not program:
+        pytest.skip("no Chromium or Chrome on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])

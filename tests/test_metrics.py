@@ -1,0 +1,127 @@
+import math
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import f1_score, precision_score, recall_score
+
+from sedlib import ranking_metrics
+from sedlib.event_metrics import boundary_errors, event_counts, segment_counts
+from sedlib.metrics import confusion_matrix, count_errors, order_confusions
+
+
+def test_counts_equal_scikit_learn_and_a_loop_over_items():
+    predicted, truth = np.random.default_rng(0).random((2, 200, 5)) < 0.3
+    counts = count_errors(predicted, truth)
+    assert counts.f1 == pytest.approx(f1_score(truth, predicted, average="micro"))
+    assert counts.macro_f1 == pytest.approx(f1_score(truth, predicted, average="macro"))
+    assert counts.precision == pytest.approx(precision_score(truth, predicted, average="micro"))
+    assert counts.recall == pytest.approx(recall_score(truth, predicted, average="micro"))
+    errors = sum(max(p.sum(), t.sum()) - (p & t).sum() for p, t in zip(predicted, truth, strict=True))
+    assert counts.error_rate == pytest.approx(errors / truth.sum())
+
+
+def test_a_class_that_is_never_predicted_halves_macro_f1():
+    assert count_errors([[1, 0, 0], [0, 0, 0]], [[1, 0, 0], [0, 1, 0]]).macro_f1 == 0.5
+
+
+@pytest.mark.parametrize("count", [segment_counts, event_counts])
+def test_no_predictions_at_all(count):
+    counts = count([[]], [[(1, 3, 0)]], 2)
+    assert (counts.f1, counts.error_rate) == (0, 1)
+
+
+def test_a_prediction_in_a_clip_without_events_is_inserted():
+    counts = segment_counts([[(1, 3, 0)]], [[]], 1)
+    assert (counts.insertions, counts.substitutions, counts.deletions) == (2, 0, 0)
+    assert math.isnan(counts.error_rate)
+
+
+@pytest.mark.parametrize(
+    ("found", "true", "hits"),
+    [
+        ((0.6, 2, 0), (0.8, 2, 0), 1),
+        ((0.59, 2, 0), (0.8, 2, 0), 0),
+        ((0, 8.5, 0), (0, 10, 0), 1),
+        ((0, 7.9, 0), (0, 10, 0), 0),
+        ((0, 0.7, 0), (0, 0.5, 0), 1),
+    ],
+)
+def test_collars(found, true, hits):
+    assert event_counts([[found]], [[true]], 1).tp.sum() == hits
+
+
+def test_events_are_matched_optimally_and_once():
+    true = [(1.0, 2.0, 0), (1.3, 2.3, 0)]
+    assert event_counts([[(1.15, 2.15, 0), (0.9, 1.9, 0)]], [true], 1).tp.sum() == 2  # first come gives 1
+    assert event_counts([[(1.15, 2.15, 0)]], [true], 1).tp.sum() == 1
+
+
+def test_an_event_of_the_wrong_class_is_a_substitution():
+    counts = event_counts([[(1, 2, 1), (5, 6, 1)]], [[(1, 2, 0)]], 2)
+    assert (counts.substitutions, counts.insertions, counts.deletions, counts.error_rate) == (1, 1, 0, 2)
+
+
+def test_boundary_errors_use_the_largest_overlap_of_the_same_class():
+    found = [(0.9, 1.1, 0), (1.25, 2.5, 0), (1, 3, 1)]
+    assert boundary_errors([found], [[(1, 3, 0), (7, 8, 0)]]).tolist() == [[0.25, -0.5]]
+
+
+def test_ranking_worked_by_hand_with_a_class_left_out():
+    ranking = ranking_metrics(
+        [[0.9, 0.1], [0.8, 0.2], [0.7, 0.3], [0.1, 0.4]], [[1, 0], [0, 0], [1, 0], [0, 0]]
+    )
+    assert (ranking.map, ranking.mauc) == pytest.approx(((1 + 2 / 3) / 2, 0.75))
+    assert ranking.left_out == [1]
+
+
+def test_d_prime_is_the_distance_between_two_unit_gaussians():
+    truth = np.arange(100_000)[:, None] % 2
+    scores = np.random.default_rng(0).normal(1.5 * truth)
+    assert ranking_metrics(scores, truth).d_prime == pytest.approx(1.5, abs=0.02)
+
+
+def test_confusions_are_shared_among_labels():
+    matrix = confusion_matrix([[0, 1, 1], [0, 0, 0]], [[1, 0, 0], [0, 1, 1]])
+    assert matrix.tolist() == [[0, 0.5, 0.5, 0], [0, 0, 0, 0.5], [0, 0, 0, 0.5], [0, 0, 0, 0]]
+
+
+def test_ordering_recovers_a_shuffled_chain():
+    chain = np.eye(4) * 9 + np.eye(4, k=1)
+    for shuffle in map(np.array, permutations(range(4))):
+        order = order_confusions(chain[np.ix_(shuffle, shuffle)])
+        assert shuffle[order].tolist() in ([0, 1, 2, 3], [3, 2, 1, 0])
+
+
+def by_clip(table, clips, classes):
+    events = {clip: [] for clip in clips}
+    for row in table.dropna().itertuples():
+        events[row.filename].append((row.onset, row.offset, classes.index(row.event_label)))
+    return list(events.values())
+
+
+def test_published_desed_figures(reference, monkeypatch):
+    true = pd.read_csv(reference / "desed/validation.tsv", sep="\t")
+    found = pd.read_csv(reference / "desed/student_predictions.csv")
+    clips, classes = true.filename.unique(), sorted(true.event_label.dropna().unique())
+    pair = [by_clip(table, clips, classes) for table in (found, true)]
+    counts = segment_counts(*pair, len(classes))
+    assert (counts.tp.sum(), counts.fp.sum(), counts.fn.sum()) == (8182, 2044, 3276)
+    assert (round(counts.f1, 4), round(counts.macro_f1, 4), round(counts.error_rate, 3)) == (
+        0.7547,
+        0.6935,
+        0.375,
+    )
+    # One event lies exactly on its collar. sed_eval loses it to rounding, and so gives an F1 of 40.95%.
+    assert event_counts(*pair, len(classes)).tp.sum() == 1544
+    monkeypatch.setattr("sedlib.event_metrics._SLACK", 0)
+    counts = event_counts(*pair, len(classes))
+    assert (counts.tp.sum(), counts.substitutions, round(counts.f1, 4)) == (1543, 103, 0.4095)
+
+
+def test_active_segments_of_the_dcase_2017_test_set(reference):
+    path = reference / "dcase2017/groundtruth_strong_label_testing_set.csv"
+    table = pd.read_csv(path, sep="\t", names=["filename", "onset", "offset", "event_label"])
+    events = by_clip(table, table.filename.unique(), sorted(table.event_label.unique()))
+    assert segment_counts(events, events, 17).tp.sum() == 4366

@@ -1,0 +1,176 @@
+import math
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from sedlib import POOLINGS, mil_loss, pool, slat_loss, strong_loss
+from sedlib.pooling import attention_gradient, pool_gradient, pool_segments
+
+every_method = pytest.mark.parametrize("method", POOLINGS)
+LENGTHS = [7, 1, 4]
+
+
+def random(seed, shape=(3, 7, 4)):
+    return torch.randn(shape, dtype=torch.float64, generator=torch.Generator().manual_seed(seed))
+
+
+def only_for_attention(method, values):
+    return values if method == "attention" else None
+
+
+def loss_and_gradient(logits, tags, method, attention, **options):
+    logits = logits.clone().requires_grad_()
+    loss = mil_loss(logits, tags, method, attention_logits=only_for_attention(method, attention), **options)
+    return loss, torch.autograd.grad(loss, logits)[0]
+
+
+@pytest.mark.parametrize(
+    ("method", "expected"),
+    [
+        ("max", 0.8),
+        ("noisy_or", 1 - 0.8 * 0.2),
+        ("average", 0.5),
+        ("linear", 0.68),
+        ("exponential", (0.2 * math.exp(0.2) + 0.8 * math.exp(0.8)) / (math.exp(0.2) + math.exp(0.8))),
+        ("attention", (3 * 0.2 + 0.8) / 4),
+    ],
+)
+def test_values_worked_by_hand(method, expected):
+    probs, weights = torch.tensor([[[0.2], [0.8]]]), torch.tensor([[[3.0], [1.0]]])
+    assert pool(probs, method, weights=only_for_attention(method, weights)).item() == pytest.approx(expected)
+
+
+@every_method
+@pytest.mark.parametrize("saturated", [False, True])
+def test_closed_form_gradient_equals_autograd(method, saturated):
+    probs = random(0).sigmoid()
+    if saturated:
+        probs[:, 0, 0], probs[:, 2, 1] = 1, 0
+    probs.requires_grad_()
+    options = {"weights": only_for_attention(method, random(1).exp()), "lengths": LENGTHS}
+    (expected,) = torch.autograd.grad(pool(probs, method, **options).sum(), probs)
+    torch.testing.assert_close(pool_gradient(probs, method, **options), expected)
+
+
+def test_attention_weight_gradient_equals_autograd():
+    probs, weights = random(0).sigmoid(), random(1).exp().requires_grad_()
+    (expected,) = torch.autograd.grad(
+        pool(probs, "attention", weights=weights, lengths=LENGTHS).sum(), weights
+    )
+    torch.testing.assert_close(attention_gradient(probs, weights, lengths=LENGTHS), expected)
+
+
+@every_method
+@pytest.mark.parametrize("value", [0.0, 1e-40, 1e-30, 0.7, 1.0])
+def test_extreme_probabilities_pool_within_range(method, value):
+    probs = torch.full((1, 100, 1), value, requires_grad=True)
+    y = pool(probs, method, weights=only_for_attention(method, torch.ones_like(probs)))
+    assert 0 <= y <= 1
+    expected = -math.expm1(100 * math.log1p(-min(value, 0.99))) if method == "noisy_or" else value
+    assert y.item() == pytest.approx(expected, rel=1e-4, abs=0)
+    assert torch.autograd.grad(y, probs)[0].isfinite().all()
+
+
+@every_method
+def test_loss_is_the_cross_entropy_of_the_pooled_probability(method):
+    logits, attention, tags = random(0).requires_grad_(), random(1), (random(2, (3, 4)) > 0).double()
+    y = pool(logits.sigmoid(), method, weights=only_for_attention(method, attention.exp()), lengths=LENGTHS)
+    expected = F.binary_cross_entropy(y, tags)
+    loss, gradient = loss_and_gradient(logits.detach(), tags, method, attention, lengths=LENGTHS)
+    torch.testing.assert_close(loss, expected)
+    torch.testing.assert_close(gradient, torch.autograd.grad(expected, logits)[0])
+
+
+@every_method
+@pytest.mark.parametrize("logit", [-1e4, -120.0, 120.0, 1e4])
+@pytest.mark.parametrize("tag", [0.0, 1.0])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_saturated_logits_keep_a_finite_loss_and_a_useful_gradient(method, logit, tag, dtype):
+    logits = torch.full((1, 100, 1), logit, dtype=dtype)
+    loss, gradient = loss_and_gradient(logits, torch.tensor([[tag]]), method, logits)
+    assert loss.isfinite() and loss >= 0 and gradient.isfinite().all()
+    if (logit > 0) != bool(tag):  # confidently wrong: a full push towards the label
+        push = 100 if method == "noisy_or" and not tag else 1
+        assert gradient.sum().item() == pytest.approx(push * (1 - 2 * tag), rel=0.01)
+
+
+def test_noisy_or_on_a_hundred_undecided_frames_of_a_negative_clip():
+    loss, gradient = loss_and_gradient(torch.zeros(1, 100, 1), torch.zeros(1, 1), "noisy_or", None)
+    assert loss.item() == pytest.approx(69.31, abs=0.005)
+    torch.testing.assert_close(gradient, torch.full_like(gradient, 0.5))
+
+
+def test_attention_of_one_class_leaves_the_others_alone():
+    probs, weights = random(0).sigmoid(), random(1).exp()
+    changed = weights.clone()
+    changed[..., 1] = random(2).exp()[..., 1]
+    before, after = (pool(probs, "attention", weights=w) for w in (weights, changed))
+    assert torch.equal(before[:, 0], after[:, 0]) and not torch.equal(before[:, 1], after[:, 1])
+
+
+@every_method
+@pytest.mark.parametrize("padding", [math.nan, math.inf, 50.0])
+def test_padding_changes_neither_score_nor_loss_nor_gradient(method, padding):
+    logits, tags = random(0, (1, 5, 4)), torch.tensor([[1, 0, 1, 0]])
+    padded = F.pad(logits, (0, 0, 0, 3), value=padding)
+    loss, gradient = loss_and_gradient(logits, tags, method, -logits)
+    padded_loss, padded_gradient = loss_and_gradient(padded, tags, method, -padded, lengths=[5])
+    torch.testing.assert_close(padded_loss, loss)
+    torch.testing.assert_close(padded_gradient, F.pad(gradient, (0, 0, 0, 3)))
+    torch.testing.assert_close(
+        pool(padded.sigmoid(), method, weights=only_for_attention(method, padded.exp()), lengths=[5]),
+        pool(logits.sigmoid(), method, weights=only_for_attention(method, logits.exp())),
+    )
+
+
+@every_method
+def test_order_of_clips_frames_and_classes_does_not_matter(method):
+    probs, weights = random(0).sigmoid(), random(1).exp()
+    flipped = pool(probs.flip(0, 1, 2), method, weights=only_for_attention(method, weights.flip(0, 1, 2)))
+    torch.testing.assert_close(
+        flipped.flip(0, 1), pool(probs, method, weights=only_for_attention(method, weights))
+    )
+
+
+def test_segments_renormalise_attention_and_keep_a_short_tail():
+    probs, weights = torch.tensor([[0.2], [0.6], [0.9]]), torch.tensor([[0.01], [0.03], [0.96]])
+    assert pool_segments(probs, "attention", 2, weights=weights)[:, 0].tolist() == pytest.approx([0.5, 0.9])
+    assert pool_segments(probs, "average", 2)[:, 0].tolist() == pytest.approx([0.4, 0.9])
+
+
+def test_strong_and_slat_losses_average_over_real_frames():
+    logits, active, tags = random(0), (random(1) > 0).double(), (random(2, (3, 4)) > 0).double()
+
+    def real(values):
+        return torch.cat([clip[:length] for clip, length in zip(values, LENGTHS, strict=True)])
+
+    logits[1, 1:] = active[1, 1:] = math.nan
+    for loss, targets in [
+        (strong_loss(logits, active, lengths=LENGTHS), active),
+        (slat_loss(logits, tags, lengths=LENGTHS), tags[:, None].expand_as(logits)),
+    ]:
+        torch.testing.assert_close(loss, F.binary_cross_entropy(real(logits).sigmoid(), real(targets)))
+
+
+HALF = torch.full((2, 3, 1), 0.5)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: pool(HALF, "softmax"), "max, noisy_or, average, linear, exponential, attention"),
+        (lambda: pool(HALF, "attention"), "needs weights"),
+        (lambda: pool(HALF, "max", weights=HALF), "no other method"),
+        (lambda: pool(HALF, "attention", weights=-HALF), "not negative"),
+        (lambda: pool(4 * HALF, "max"), "sigmoid"),
+        (lambda: pool(HALF[0], "max"), "batch, time, class"),
+        (lambda: pool(HALF, "max", lengths=[3, 0]), "from 1 to 3"),
+        (lambda: pool(HALF, "max", lengths=[3, 4]), "from 1 to 3"),
+        (lambda: mil_loss(HALF, torch.ones(2), "max"), "tags must have shape"),
+        (lambda: mil_loss(HALF, torch.full((2, 1), 2), "max"), r"in \[0, 1\]"),
+    ],
+)
+def test_bad_arguments_are_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
