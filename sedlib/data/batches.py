@@ -1,0 +1,96 @@
+"""Batches for training: which clips, how they are augmented, and how they are padded.
+
+Training reads one endless stream of examples. The example at each position depends only on the seed and that
+position, so a run can resume at any step, and processes can share a batch, with no state to carry over.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from sedlib.data.corpus import Clip, Split
+from sedlib.labels import events_to_frames, events_to_sequence, events_to_tags
+
+
+class Batch(NamedTuple):
+    """Padded `features` with their `lengths`, and the three kinds of label.
+
+    `tags` is ``(batch, class)``, `sequences` has a list of boundaries a clip, and `active` is
+    ``(batch, time, class)`` at the network's output rate.
+    """
+
+    features: Tensor
+    lengths: Tensor
+    tags: Tensor
+    sequences: list[list[int]]
+    active: Tensor
+
+    def to(self, device: torch.device) -> "Batch":
+        """The same batch on a device."""
+        return Batch._make(part.to(device) if isinstance(part, Tensor) else part for part in self)
+
+
+def collate(clips: Sequence[Clip], classes: int, frame_rate: float, stride: int) -> Batch:
+    """Pad clips of `frame_rate` feature frames a second, for a network with `stride` of them to an output."""
+    features = pad_sequence([clip.features for clip in clips], batch_first=True)
+    lengths = torch.tensor([len(clip.features) for clip in clips])
+    active = [events_to_frames(e, -(-len(f) // stride), classes, frame_rate / stride) for f, e in clips]
+    return Batch(
+        features,
+        lengths,
+        torch.from_numpy(np.stack([events_to_tags(clip.events, classes) for clip in clips])),
+        [events_to_sequence(clip.events) for clip in clips],
+        pad_sequence([torch.from_numpy(frames) for frames in active], batch_first=True),
+    )
+
+
+class Sampler:
+    """The index of the clip at each position of the stream.
+
+    With `balance`, the classes take turns, and each goes round its own clips in a fresh random order every
+    time (section 3.2.3); clips with no tags are one more class. Without it, all the clips form one round.
+    """
+
+    def __init__(self, tags: np.ndarray, seed: int, *, balance: bool) -> None:
+        members = [*tags.T, ~tags.any(axis=1)] if balance else [np.ones(len(tags))]
+        self.groups = [np.flatnonzero(member) for member in members if member.any()]
+        self.seed = seed
+        self._orders: dict[int, tuple[int, np.ndarray]] = {}  # each group's latest round
+
+    def __getitem__(self, position: int) -> int:
+        turn, group = divmod(position, len(self.groups))
+        lap, place = divmod(turn, len(self.groups[group]))
+        if group not in self._orders or self._orders[group][0] != lap:
+            rng = np.random.default_rng([self.seed, 0, group, lap])
+            self._orders[group] = lap, rng.permutation(self.groups[group])
+        return int(self._orders[group][1][place])
+
+
+def examples(split: Split, sampler: Sampler, positions: Iterable[int], *, augment: bool) -> list[Clip]:
+    """The training examples at some positions of the stream."""
+    clips = []
+    for position in positions:
+        clip = split[sampler[position]]
+        rng = np.random.default_rng([sampler.seed, 1, position])
+        clips.append(clip._replace(features=recolour(clip.features, rng)) if augment else clip)
+    return clips
+
+
+def recolour(features: Tensor, rng: np.random.Generator) -> Tensor:
+    """Augment log-mel features, ``(frames, bands)`` in dB, as another source or microphone would change them.
+
+    The frequency axis is bent by up to 3 bands in 64, and a random equaliser adds up to ±6 dB. Time is left
+    alone, so every kind of label stays true.
+    """
+    bands = np.arange(features.shape[1])
+
+    def curve(knots: int, limit: float) -> np.ndarray:
+        return np.interp(bands, np.linspace(0, bands[-1], knots), rng.uniform(-limit, limit, knots))
+
+    read_at = np.clip(bands + curve(3, 3 / 64 * len(bands)), 0, bands[-1])
+    blend = np.maximum(0, 1 - abs(bands[:, None] - read_at))
+    return features @ torch.from_numpy(blend).to(features) + torch.from_numpy(curve(6, 6.0)).to(features)

@@ -1,0 +1,68 @@
+"""What training and scoring need of a corpus."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from torch import Tensor
+
+from sedlib.features import Mel
+from sedlib.labels import Event, events_to_sequence, events_to_tags, merge_events
+
+
+class Clip(NamedTuple):
+    """The `features` of a clip, ``(frames, bands)``, and its reference `events`."""
+
+    features: Tensor
+    events: list[Event]
+
+
+class Split(Protocol):
+    """Clips by index. Their `tags`, ``(clips, class)``, are known without loading any of them."""
+
+    tags: np.ndarray
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int) -> Clip: ...
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Class names, the settings of the features, and the splits by name.
+
+    Every corpus has ``train``, ``validation`` and ``test``. Soundscapes add ``shifted`` and
+    ``shifted_validation``: the test and validation sources under other recording conditions.
+    """
+
+    classes: tuple[str, ...]
+    mel: Mel
+    splits: dict[str, Split]
+
+
+def label_statistics(clips: Sequence[Sequence[Event]], seconds: Sequence[float], classes: int) -> dict:
+    """Describe the events of clips that last `seconds` each, as the thesis's Table 4.2 and Fig. 3.8 do.
+
+    ``frequency`` is the share of clips that hold a class, and ``coverage`` the share of their time that it
+    fills. ``polyphony`` is the mean number of active classes while any is. ``adjacent`` is the share of
+    events whose offset directly follows their onset in the boundary sequence.
+    """
+    clips = [merge_events(events) for events in clips]
+    events = [event for clip in clips for event in clip]
+    lengths = np.array([event.offset - event.onset for event in events])
+    tags = np.array([events_to_tags(clip, classes) for clip in clips])
+    filled = np.bincount([event.label for event in events], lengths, minlength=classes)
+    sounding = [event for clip in clips for event in merge_events(e._replace(label=0) for e in clip)]
+    pairs = [pair for clip in clips for pair in pairwise(events_to_sequence(clip))]
+    with np.errstate(invalid="ignore"):
+        coverage = filled / (np.asarray(seconds) @ tags)
+    return {
+        "frequency": tags.mean(axis=0),
+        "coverage": coverage,
+        "events_a_clip": len(events) / len(clips),
+        "one_event": np.mean([len(clip) == 1 for clip in clips]),
+        "event_seconds": lengths.mean(),
+        "polyphony": lengths.sum() / sum(event.offset - event.onset for event in sounding),
+        "adjacent": sum(a % 2 == 0 and b == a + 1 for a, b in pairs) / len(events),
+    }

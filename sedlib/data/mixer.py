@@ -1,0 +1,188 @@
+"""Soundscapes: excerpts of single sounds, mixed over a background at known times."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage, signal
+
+from sedlib.data.corpus import Clip, Corpus, Split
+from sedlib.data.noise import RATE, band, shaped_noise
+from sedlib.features import THESIS_MEL, Mel, log_mel
+from sedlib.labels import Event, frames_to_events, merge_events
+
+SECONDS = 10
+TRAINING_CLIPS = 200_000
+CLASSES_A_CLIP = (0.04, 0.30, 0.36, 0.22, 0.08)  # the chance of 0, 1, 2, 3 and 4
+# The energy rule. A source is active within RANGE_DB of its loudest 50 ms; shorter pauses than GAP count too.
+RANGE_DB, GAP = 25, 0.25
+_BLOCKS = 100  # a second: events start and stop on a grid of 10 ms
+_BLOCK = RATE // _BLOCKS
+_SHORTEST = 5  # blocks
+_FADE = np.linspace(0, 1, _BLOCK, dtype=np.float32)
+
+
+class Kind(NamedTuple):
+    """How a class turns up in soundscapes.
+
+    `weight` is its relative frequency in training, `seconds` the median length of an excerpt, and `repeats`
+    the most excerpts in a clip. A `sustained` sound may start anywhere in its source and loops; any other
+    starts at an onset. `gain`, in dB, is added to its level.
+    """
+
+    name: str
+    weight: float
+    seconds: float
+    repeats: int = 1
+    sustained: bool = False
+    gain: float = 0.0
+
+
+class Source:
+    """A recording of one sound at 16 kHz, and where the energy rule finds it `active`, in steps of 10 ms."""
+
+    def __init__(self, name: str, waveform: np.ndarray) -> None:
+        self.name = name
+        self.blocks = waveform[: len(waveform) // _BLOCK * _BLOCK].astype(np.float32).reshape(-1, _BLOCK)
+        self.blocks[[0, -1]] *= [_FADE, _FADE[::-1]]  # loops without a click
+        power = ndimage.uniform_filter1d(np.square(self.blocks).mean(axis=1), _SHORTEST)
+        loud = power > power.max() * 10 ** (-RANGE_DB / 10)
+        self.active = np.zeros_like(loud)
+        for event in merge_events(frames_to_events(loud[:, None], 1), gap=GAP * _BLOCKS):
+            self.active[int(event.onset) : int(event.offset)] = event.offset - event.onset >= _SHORTEST
+        self.runs = _runs(self.active)
+        if not self.runs:
+            raise ValueError(f"{name}: no sound to mix")
+
+    def excerpt(self, kind: Kind, rng: np.random.Generator) -> tuple[np.ndarray, list[tuple[int, int]]]:
+        """A random excerpt, of unit power where active and silent elsewhere; and its active runs."""
+        length = round(min(max(kind.seconds * rng.lognormal(0, 0.4), 0.3), SECONDS) * _BLOCKS)
+        anchor = rng.choice(np.flatnonzero(self.active))  # so that longer runs are picked more often
+        first, end = next(run for run in self.runs if anchor < run[1])
+        if kind.sustained:
+            rows = (min(anchor, end - _SHORTEST) + np.arange(length)) % len(self.active)
+        else:
+            rows = np.arange(first, min(first + length, len(self.active)))
+        runs = _runs(self.active[rows])
+        blocks = np.zeros((runs[-1][1], _BLOCK), dtype=np.float32)
+        for first, end in runs:
+            blocks[first:end] = self.blocks[rows[first:end]]
+            blocks[first] *= _FADE
+            blocks[end - 1] *= _FADE[::-1]
+        sound = blocks.ravel()
+        return sound / np.sqrt(sound @ sound / (_BLOCK * sum(end - first for first, end in runs))), runs
+
+
+class Mixture(NamedTuple):
+    """A `waveform` of 10 s at 16 kHz, its `events`, and the names of the `sources` that are heard in it."""
+
+    waveform: np.ndarray
+    events: list[Event]
+    sources: list[str]
+
+
+@dataclass(eq=False)
+class Soundscapes:
+    """`size` mixtures, each made on demand and fixed by `seed` and its index.
+
+    `sources` returns the sources of each class, and is first called when a mixture is needed. Events stand
+    3 to 20 dB above coloured noise. If `shifted`, they stand -3 to 12 dB above hum and murmur, in a room with
+    a reverberation time of 0.3 to 0.8 s; the reference times remain those of the dry sounds.
+    """
+
+    kinds: Sequence[Kind]
+    sources: Callable[[], Sequence[Sequence[Source]]]
+    size: int
+    seed: int
+    shifted: bool = False
+    mel: Mel = THESIS_MEL
+
+    def __post_init__(self) -> None:
+        rng = np.random.default_rng([self.seed, 0])
+        counts = rng.choice(len(CLASSES_A_CLIP), size=(self.size, 1), p=CLASSES_A_CLIP)
+        # Ranking exponential waiting times draws classes by weight, without replacement.
+        waits = np.random.default_rng([self.seed, 1]).exponential(size=(self.size, len(self.kinds)))
+        self.tags = (waits / [kind.weight for kind in self.kinds]).argsort().argsort() < counts
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, index: int) -> Clip:
+        mixture = self.mix(index)
+        return Clip(log_mel(mixture.waveform, RATE, mel=self.mel), mixture.events)
+
+    def mix(self, index: int) -> Mixture:
+        """The audio and the labels of one clip."""
+        rng = np.random.default_rng([self.seed, 2, range(self.size)[index]])
+        waveform = np.zeros(SECONDS * RATE, dtype=np.float32)
+        events, names = [], []
+        for label in np.flatnonzero(self.tags[index]).tolist():
+            kind, choices = self.kinds[label], self.sources()[label]
+            source = choices[int(rng.integers(len(choices)))]
+            names.append(source.name)
+            for _ in range(rng.integers(kind.repeats) + 1):
+                sound, runs = source.excerpt(kind, rng)
+                start = int(rng.integers(SECONDS * _BLOCKS - len(sound) // _BLOCK + 1))
+                level = rng.uniform(-3, 12) if self.shifted else rng.uniform(3, 20)
+                waveform[start * _BLOCK :][: len(sound)] += 10 ** ((level + kind.gain) / 20) * sound
+                events += [Event((start + a) / _BLOCKS, (start + b) / _BLOCKS, label) for a, b in runs]
+        background = self._backgrounds[rng.integers(len(self._backgrounds))]
+        background = np.roll(background, rng.integers(len(background)))
+        waveform = (_reverberate(waveform, rng) if self.shifted else waveform) + background
+        waveform *= min(10 ** (rng.uniform(-46, -34) / 20), 0.99 / abs(waveform).max())
+        return Mixture(waveform, merge_events(events, gap=GAP), names)
+
+    @cached_property
+    def _backgrounds(self) -> list[np.ndarray]:
+        make = _hum_and_murmur if self.shifted else _coloured_noise
+        sounds = (make(np.random.default_rng([self.seed, 3, i])) for i in range(48))
+        return [(sound / sound.std()).astype(np.float32) for sound in sounds]
+
+
+def mix_corpus(
+    kinds: Sequence[Kind], sources: Callable[[str], Sequence[Sequence[Source]]], *, mel: Mel, held_out: int
+) -> Corpus:
+    """Soundscapes from ``sources("train")``, ``sources("validation")`` and ``sources("test")``.
+
+    As in DCASE 2017, classes are skewed in training, and balanced in the other splits, of `held_out` clips.
+    """
+    even = [kind._replace(weight=1) for kind in kinds]
+    load = cache(sources)
+    splits: dict[str, Split] = {
+        "train": Soundscapes(kinds, lambda: load("train"), TRAINING_CLIPS, 0, mel=mel),
+        "validation": Soundscapes(even, lambda: load("validation"), held_out, 1, mel=mel),
+        "test": Soundscapes(even, lambda: load("test"), held_out, 2, mel=mel),
+        "shifted_validation": Soundscapes(even, lambda: load("validation"), held_out, 3, True, mel),
+        "shifted": Soundscapes(even, lambda: load("test"), held_out, 4, True, mel),
+    }
+    return Corpus(tuple(kind.name for kind in kinds), mel, splits)
+
+
+def _runs(active: np.ndarray) -> list[tuple[int, int]]:
+    """The first block and the end of each active run that is long enough to be an event."""
+    return [(int(a), int(b)) for a, b, _ in frames_to_events(active[:, None], 1) if b - a >= _SHORTEST]
+
+
+def _coloured_noise(rng: np.random.Generator) -> np.ndarray:
+    slope = rng.uniform(0, 1)  # from white to brown
+    return shaped_noise(SECONDS, lambda hz: np.maximum(hz, 100) ** -slope, rng)
+
+
+def _hum_and_murmur(rng: np.random.Generator) -> np.ndarray:
+    time = np.arange(SECONDS * RATE) / RATE
+    mains = rng.choice([50, 60])
+    hum = sum(rng.normal() / k * np.sin(2 * np.pi * mains * k * time) for k in range(1, 9))
+    murmur = shaped_noise(SECONDS, band(rng.uniform(300, 1200), 1.0), rng)
+    swell = shaped_noise(SECONDS, band(rng.uniform(0.5, 3), 0.5), rng)
+    return rng.uniform(0.3, 1) * hum + murmur * np.exp(0.3 * swell) + 0.1 * _coloured_noise(rng)
+
+
+def _reverberate(waveform: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Half of the power stays direct, and half goes to a tail of noise that falls by 60 dB."""
+    length = round(rng.uniform(0.3, 0.8) * RATE)
+    response = rng.normal(size=length) * np.logspace(0, -3, length)
+    response /= np.sqrt(2 * np.square(response).sum())
+    response[0] = np.sqrt(0.5)
+    return signal.fftconvolve(waveform, response.astype(np.float32))[: len(waveform)]

@@ -1,0 +1,182 @@
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from sedlib import POOLINGS, Event, log_mel, mil_loss, pool
+from sedlib.data.batches import Sampler, collate, examples
+from sedlib.data.corpus import Clip, Corpus
+from sedlib.evaluation import Predictions, predict
+from sedlib.features import Mel
+from sedlib.gradient_flow import summarise_gradient, tally_gradient
+from sedlib.labels import events_to_tags
+from sedlib.muon import orthogonalise
+from sedlib.recipe import Recipe
+from sedlib.training import learning_rate, load_clips, train
+
+TINY = Recipe(steps=6, batch_size=4, validations=3)
+
+
+class Stripes(list):
+    """Clips of 1 to 2 s, in which class 0 lights up the low bands for 0.4 s and class 1 the high ones."""
+
+    def __init__(self, size, seed):
+        rng = np.random.default_rng(seed)
+        for _ in range(size):
+            features = torch.from_numpy(rng.normal(size=(rng.integers(40, 80), 32))).float()
+            events = []
+            for label in np.flatnonzero(rng.random(2) < 0.5).tolist():
+                start = 4 * int(rng.integers(7))
+                features[start : start + 16, 20 * label : 20 * label + 12] += 15
+                events.append(Event(start / 40, (start + 16) / 40, label))
+            self.append(Clip(features, events))
+        self.tags = np.array([events_to_tags(clip.events, 2) for clip in self])
+
+
+def stripes():
+    return Corpus(("low", "high"), Mel(bands=32), {"train": Stripes(64, 0), "validation": Stripes(24, 1)})
+
+
+def same_weights(a, b):
+    return all(torch.equal(value, b.state_dict()[name]) for name, value in a.state_dict().items())
+
+
+@pytest.mark.parametrize(("loss", "optimizer"), [("mil", "muon"), ("strong", "adam")])
+def test_learns_to_localise_in_clips_of_unequal_length(loss, optimizer):
+    recipe = Recipe(loss=loss, optimizer=optimizer, steps=60, batch_size=8, validations=1)
+    found, _ = predict(train(stripes(), recipe, device="cpu")[0], Stripes(40, 2), recipe, 40)
+    assert found.counts("tagging", 0.5).f1 > 0.95
+    assert found.counts("frame", found.tune("frames")).f1 > (0.9 if loss == "strong" else 0.6)
+
+
+@pytest.mark.parametrize("change", [{"pooling": name} for name in POOLINGS] + [{"loss": "slat"}])
+def test_weak_losses_never_see_the_times(change):
+    corpus, moved = stripes(), stripes()
+    for clip in moved.splits["train"] + moved.splits["validation"]:
+        clip.events[:] = [Event(0, 0.1, event.label) for event in clip.events]
+    models = [train(c, replace(TINY, steps=2, **change), device="cpu")[0] for c in (corpus, moved)]
+    assert same_weights(*models)
+
+
+def test_the_seed_alone_decides_the_run():
+    torch.manual_seed(1)
+    before = torch.get_rng_state()
+    first = train(stripes(), TINY, seed=3, device="cpu")[0]
+    assert torch.equal(torch.get_rng_state(), before)
+    torch.manual_seed(2)
+    assert same_weights(first, train(stripes(), TINY, seed=3, device="cpu")[0])
+    assert not same_weights(first, train(stripes(), TINY, seed=4, device="cpu")[0])
+
+
+def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
+    recipe, path = (
+        replace(TINY, steps=40, validations=10, schedule="plateau", keep="last"),
+        tmp_path / "run.pt",
+    )
+    code = (
+        f"import sys; sys.path[:0] = {sys.path}; from test_training import *; from pathlib import Path;"
+        f"train(stripes(), {recipe!r}, device='cpu', checkpoint=Path({str(path)!r}))"
+    )
+    with subprocess.Popen([sys.executable, "-c", code]) as process:
+        while not path.exists() and process.poll() is None:
+            time.sleep(0.005)
+        process.kill()
+    interrupted = torch.load(path)["progress"]
+    assert len(interrupted["history"]) < 10
+    resumed, progress = train(stripes(), recipe, device="cpu", checkpoint=path)
+    whole, expected = train(stripes(), recipe, device="cpu")
+    assert same_weights(resumed, whole) and progress.history == expected.history
+    with pytest.raises(ValueError, match="another run"):
+        train(stripes(), recipe, seed=1, checkpoint=path)
+
+
+def test_the_best_validation_is_kept(monkeypatch):
+    scores = iter([0.5, 0.9, 0.7, 0, 0])
+    monkeypatch.setattr("sedlib.training._validate", lambda *_: {"map": next(scores)})
+    recipe = replace(TINY, schedule="constant")
+    model, progress = train(stripes(), recipe, device="cpu")
+    shorter, _ = train(stripes(), replace(recipe, steps=4, validations=2, keep="last"), device="cpu")
+    assert progress.kept_step == 4 and same_weights(model, shorter)
+
+
+def test_the_progress_bar_counts_steps(capsys):
+    train(stripes(), TINY, progress_bar=True)
+    assert "6/6" in capsys.readouterr().err
+
+
+def test_schedules():
+    cycle = [learning_rate(Recipe(steps=100, learning_rate=1), step, []) for step in range(100)]
+    assert np.argmax(cycle) == 10 and max(cycle) > 0.99 and 0 < cycle[-1] < 0.001 < cycle[0] < 0.1
+    plateau = Recipe(schedule="plateau", learning_rate=1, decay=0.1)
+    history = [{"validation_loss": loss} for loss in [3, 2, 2, 4, 2.5, 1, 1, 1, 1]]
+    rates = [learning_rate(plateau, 0, history[:n]) for n in (4, 5, 8, 9)]
+    assert rates == pytest.approx([1, 0.1, 0.1, 0.01])
+
+
+def test_balanced_sampling_gives_classes_equal_turns_and_visits_every_clip():
+    tags = np.zeros((30, 3), dtype=bool)
+    tags[:25, 0], tags[25:27, 1] = True, True  # class 2 is empty, and three clips have no tags
+    sampler = Sampler(tags, 0, balance=True)
+    drawn = [sampler[position] for position in range(150)]
+    assert np.bincount(drawn).tolist() == [2] * 25 + [25] * 2 + np.bincount(drawn)[27:].tolist()
+    assert sorted(np.bincount(drawn)[27:]) == [16, 17, 17] and drawn[0:75:3] != drawn[75::3]
+    plain = Sampler(tags, 0, balance=False)
+    assert sorted(plain[position] for position in range(30)) == list(range(30))
+
+
+def test_an_example_depends_only_on_the_seed_and_its_position():
+    split = Stripes(5, 0)
+    whole = examples(split, Sampler(split.tags, 7, balance=True), range(20), augment=True)
+    share = examples(split, Sampler(split.tags, 7, balance=True), range(19, 0, -2), augment=True)
+    assert all(torch.equal(a.features, b.features) for a, b in zip(whole[::-2], share, strict=True))
+    assert len({clip.features.sum().item() for clip in whole}) == 20  # a clip never comes twice unchanged
+
+
+def test_gradient_account_of_max_pooling():
+    batch = collate([Clip(torch.zeros(4, 1), [Event(0, 2, 0)]), Clip(torch.zeros(3, 1), [])], 1, 1, 1)
+    logits = torch.tensor([[-1.0, 0, -1, -1], [0, -1, -1, 9]])[..., None].requires_grad_()
+    mil_loss(logits, batch.tags, "max", lengths=batch.lengths).backward()
+    flow = summarise_gradient(tally_gradient(logits.grad, batch, batch.lengths))
+    moved = {name: value for name, value in flow.items() if value}
+    assert moved == pytest.approx({"active_raised": 0.5, "active_up": 0.25, "negative_down": 0.5 / 3})
+
+
+def test_segments_are_pooled_with_the_training_function_and_true_if_any_frame_is():
+    logits = torch.tensor([[0.8] * 5 + [0.2] * 5 + [0.1] * 3]).T.logit()
+    scores, truth = Predictions([logits], None, [[Event(0.9, 1.0, 0)]], 10, "linear").items["segment"]
+    assert scores[:, 0] == pytest.approx([0.68, 0.1]) and truth[:, 0].tolist() == [True, False]
+
+
+@pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
+def test_orthogonalising_approaches_the_polar_factor(shape):
+    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    u, _, vh = torch.linalg.svd(matrix, full_matrices=False)
+    assert torch.linalg.matrix_norm(orthogonalise(matrix) - u @ vh, 2) < 0.35
+
+
+@pytest.mark.parametrize(
+    "change", [{"loss": "hinge"}, {"steps": 0}, {"loss": "strong", "pooling": "attention"}]
+)
+def test_bad_recipes_are_refused(change):
+    with pytest.raises(ValueError, match=next(iter(change))):
+        Recipe(**change)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+def test_a_gpu_agrees_with_the_cpu():
+    waveform, probs = torch.randn(2, 16000), torch.rand(2, 9, 3)
+    torch.testing.assert_close(
+        log_mel(waveform.cuda(), 16000).cpu(), log_mel(waveform, 16000), atol=0.01, rtol=0
+    )
+    torch.testing.assert_close(
+        pool(probs.cuda(), "linear", lengths=[9, 4]).cpu(), pool(probs, "linear", lengths=[9, 4])
+    )
+    model, _ = train(stripes(), TINY, device="cuda")
+    clips = load_clips(stripes().splits["validation"])
+    assert predict(model, clips, TINY, 40)[1] == pytest.approx(
+        predict(model.cpu(), clips, TINY, 40)[1], rel=0.02
+    )
