@@ -1,0 +1,49 @@
+"""The configuration of an experiment."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, fields
+
+from sedlib.checks import one_of
+from sedlib.data import CORPORA, load_corpus
+from sedlib.data.corpus import Corpus
+from sedlib.features import Mel
+from sedlib.recipe import Recipe
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment(Recipe):
+    """A `Recipe` and the data to use it on. With a seed, it fixes a run.
+
+    Attributes
+    ----------
+    corpus : a name for `sedlib.data.load_corpus`
+    held_out : the number of clips in each split but training
+    n_fft : the length of the Fourier transform. The thesis pads its window of 1,024 samples to 4,096, which
+        only interpolates the spectrum; the default leaves that time to training.
+    """
+
+    corpus: str = "synthetic"
+    held_out: int = 600
+    n_fft: int = 1024
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        one_of("corpus", self.corpus, CORPORA)
+
+    def load_corpus(self) -> Corpus:
+        """The corpus, with this experiment's features."""
+        return load_corpus(self.corpus, mel=Mel(n_fft=self.n_fft), held_out=self.held_out)
+
+    def run_name(self, seed: int, digest: str | None = None) -> str:
+        """A file name for a run: its main settings, a `digest` of all of them, and its seed."""
+        digest = digest or hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()[:8]
+        return f"{self.corpus}-{self.loss}-{self.pooling}-{digest}-seed{seed}"
+
+    def matches(self, stored: dict) -> bool:
+        """Whether a stored configuration is this one.
+
+        A field added since it was stored counts as having its default, so a new field's default must keep
+        the old behaviour.
+        """
+        return {field.name: field.default for field in fields(self)} | stored == asdict(self)

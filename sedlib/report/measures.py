@@ -1,0 +1,107 @@
+"""What a record says about a trained network."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from sedlib.data.corpus import Clip, Split
+from sedlib.data.mixer import Soundscapes
+from sedlib.evaluation import TUNINGS, Predictions
+from sedlib.metrics import Counts, confusion_matrix, ranking_metrics
+from sedlib.report.records import pack_picture
+
+SWEEP = [0.001, 0.003, 0.01, 0.02, *(i / 20 for i in range(1, 20)), 0.98, 0.99]
+EXAMPLES = 4
+
+
+def measure(predictions: dict[str, Predictions]) -> dict:
+    """Tune thresholds on the validation split, and score every split with them."""
+    thresholds = {on: predictions["validation"].tune(on) for on in TUNINGS}
+    scores = {}
+    for split in ("validation", "test", "shifted"):
+        if found := predictions.get(split):
+            ranking = ranking_metrics(*found.items["tagging"])
+            scores[split] = {on: _scores(found, values) for on, values in thresholds.items()}
+            scores[split]["ranking"] = _attributes(ranking, "map mauc d_prime ap auc left_out")
+    if "shifted" in predictions:
+        thresholds["retuned"] = predictions["shifted_validation"].tune("frames")
+        scores["shifted"]["retuned"] = _scores(predictions["shifted"], thresholds["retuned"])
+
+    test = predictions["test"]
+    sweep = [test.counts("segment", threshold) for threshold in SWEEP]
+    return {
+        "thresholds": thresholds,
+        "scores": scores,
+        "sweep": {
+            "threshold": SWEEP,
+            "f1": [c.f1 for c in sweep],
+            "error_rate": [c.error_rate for c in sweep],
+        },
+        "confusion": {
+            level: confusion_matrix(values >= thresholds["tags"], truth).round(1)
+            for level, (values, truth) in test.items.items()
+            if level != "frame"
+        },
+        "frames": _frame_statistics(test),
+    }
+
+
+def example_clips(split: Split, clips: list[Clip], predictions: Predictions) -> list[dict]:
+    """Pictures of the first few clips that hold two classes or more: chosen by their labels alone."""
+    examples = []
+    for index in np.flatnonzero(split.tags.sum(axis=1) >= 2)[:EXAMPLES].tolist():
+        features, events = clips[index]
+        probs, weights = predictions.probs[index], predictions.weights[index]
+        coarse = F.adaptive_avg_pool2d(features[None], (len(probs), features.shape[1] // 2))[0]
+        example = {
+            "index": index,
+            "seconds": len(probs) / predictions.frame_rate,
+            "events": events,
+            "sources": split.mix(index).sources if isinstance(split, Soundscapes) else [],
+            "spectrogram": pack_picture(coarse),
+            "probs": pack_picture(probs),
+            "clip": predictions.items["tagging"][0][index],
+        }
+        if weights is not None:
+            example["attention"] = pack_picture(weights / weights.amax(dim=0))
+        examples.append(example)
+    return examples
+
+
+def _scores(predictions: Predictions, thresholds: np.ndarray) -> dict:
+    levels = ("tagging", "segment", "frame", "event")
+    scores = {level: _counts(predictions.counts(level, thresholds)) for level in levels}
+    errors = predictions.timing(thresholds)
+    scores["timing"] = {"events": len(errors)}
+    for name, late in zip(
+        ("onset", "offset"), errors.T if len(errors) else np.full((2, 1), np.nan), strict=True
+    ):
+        scores["timing"] |= {f"{name}_error": abs(late).mean(), f"{name}_bias": late.mean()}
+    return scores
+
+
+def _counts(counts: Counts) -> dict:
+    return _attributes(counts, "f1 macro_f1 error_rate tp fp fn substitutions deletions insertions")
+
+
+def _frame_statistics(predictions: Predictions) -> dict:
+    """The mean probability of each group of frames, and the attention on each bag's lower half of frames."""
+    probs, active = predictions.items["frame"]
+    tags = predictions.items["tagging"][1]
+    present = np.repeat(tags, [len(p) for p in predictions.probs], axis=0)
+    groups = {"active": active, "inactive": present & ~active, "negative": ~present}
+    statistics = {name: probs[group].mean() for name, group in groups.items()}
+    if predictions.attention_logits is not None:
+        shares = torch.stack(
+            [
+                weights.gather(0, p.argsort(dim=0, stable=True)[: len(p) // 2]).sum(dim=0)
+                for p, weights in zip(predictions.probs, predictions.weights, strict=True)
+                if weights is not None
+            ]
+        ).numpy()
+        statistics["low_attention"] = {"positive": shares[tags].mean(), "negative": shares[~tags].mean()}
+    return statistics
+
+
+def _attributes(value: object, names: str) -> dict:
+    return {name: getattr(value, name) for name in names.split()}

@@ -1,0 +1,162 @@
+"""What a chapter puts on its page: figures, players, tables, verdicts, and numbers for its prose.
+
+All of it is plain HTML that needs no server, in Jupyter and in the built book alike. Text is escaped.
+"""
+
+import base64
+import io
+import json
+import math
+from collections.abc import Sequence
+from html import escape
+from importlib.resources import files
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from IPython.display import display
+from matplotlib.figure import Figure
+from myst_nb import glue
+
+from sedlib.audio import load_audio, to_mp3
+from sedlib.data import esc10
+from sedlib.data.download import address, corpus_folder, on_disk
+from sedlib.data.mixer import Soundscapes
+from sedlib.data.noise import RATE
+from sedlib.report.experiment import Experiment
+from sedlib.report.plots import COLOURS, TITLES
+from sedlib.report.records import Record
+from sedlib.report.verdicts import Claim
+
+
+def show(figure: Figure, caption: str, *, alt: str, source: str = "Live") -> None:
+    """Show a figure. The `caption` states its point, `alt` describes it, and `source` gives its origin."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=150)
+    plt.close(figure)
+    png = base64.b64encode(buffer.getvalue()).decode()
+    image = f'<img src="data:image/png;base64,{png}" alt="{escape(alt)}" style="max-width:100%" width="750">'
+    _html(f'<figure class="sed">{image}{_caption(caption, source)}</figure>', alt, {"image/png": png})
+
+
+def table(frame: pd.DataFrame, caption: str, *, source: str = "Live", digits: int = 1) -> None:
+    """Show a table with a caption."""
+    _html(
+        f'<figure class="sed">{_table(frame, digits)}{_caption(caption, source)}</figure>', frame.to_string()
+    )
+
+
+def mean_and_spread(values: np.ndarray, digits: int = 1) -> str:
+    """``"61.2 ± 0.8"``: the mean and the standard deviation over seeds, or the one seed's value."""
+    spread = f"\u00a0±\u00a0{np.std(values, ddof=1):.{digits}f}" if len(values) > 1 else ""
+    return f"{np.mean(values):,.{digits}f}{spread}"
+
+
+def quote(prefix: str, **values: object) -> None:
+    """Offer values to the prose, where ``{glue:text}`prefix_name``` inserts each. Floats get one decimal."""
+    for name, value in values.items():
+        glue(f"{prefix}_{name}", f"{value:.1f}" if isinstance(value, float) else str(value), display=False)
+
+
+def verdict(claim: Claim, source: str) -> None:
+    """Show a claim with its verdict, and fold away the comparisons behind it."""
+    detail = f"<p>{escape(claim.untestable.capitalize())}.</p>"
+    if claim.comparisons:
+        rows = {
+            c.statement: {
+                "estimate": f"{c.estimate:.2f}",
+                "90% interval": "–" if math.isnan(c.p) else "{:.2f}\u00a0to\u00a0{:.2f}".format(*c.interval),
+                "p": "–" if math.isnan(c.p) else "<0.001" if c.p < 0.001 else f"{c.p:.3f}",
+                "outcome": c.outcome,
+            }
+            for c in claim.comparisons
+        }
+        outcomes = [c.outcome for c in claim.comparisons]
+        tally = ", ".join(f"{word}: {outcomes.count(word)}" for word in ("holds", "fails", "open"))
+        detail = (
+            f"<details><summary>Comparisons ({tally})</summary>{_table(pd.DataFrame(rows).T, 2)}</details>"
+        )
+    text = f"{claim.statement} (thesis, {claim.where})."
+    title = f"Claim {claim.number}: {claim.verdict}."
+    _html(
+        f'<div class="sed-claim {claim.verdict.replace(" ", "-")}"><p><b>{title}</b> {escape(text)} '
+        f'<span class="sed-source">{escape(source)}.</span></p>{detail}</div>',
+        f"{title} {text}",
+    )
+    quote("claim", **{str(claim.number): claim.verdict})
+
+
+def play(sounds: dict[str, np.ndarray]) -> None:
+    """Show a player for each named waveform of 16 kHz."""
+    _html(_grid([_player(name, waveform) for name, waveform in sounds.items()]), ", ".join(sounds))
+
+
+def play_recordings(paths: dict[str, str]) -> None:
+    """Show named ESC-10 recordings: a player and the credit if the corpus is on disk, and else a link."""
+    items = []
+    for name, path in paths.items():
+        if on_disk("esc10"):
+            items.append(_player(name, load_audio(corpus_folder("esc10") / path, RATE), _credits([path])))
+        else:
+            items.append(f"<div>{escape(name)}<br>{_credits([path])}</div>")
+    _html(_grid(items), ", ".join(paths))
+
+
+def play_example(record: Record, number: int) -> None:
+    """Play one of a record's example clips, mixed afresh; without its corpus, link to its sources."""
+    example, real = record[f"examples.{number}"], record["config.corpus"] == "esc10"
+    name, credits = f"Test clip {example['index']}", _credits(example["sources"]) if real else ""
+    if real and not on_disk("esc10"):
+        _html(f"<p>{name} is mixed from these recordings:<br>{credits}</p>", name)
+    else:
+        split = Experiment(**record["config"]).load_corpus().splits["test"]
+        assert isinstance(split, Soundscapes)
+        _html(
+            f'<div class="sed-sound">{_player(name, split.mix(example["index"]).waveform, credits)}</div>',
+            name,
+        )
+
+
+def pooling_widget() -> None:
+    """Show the widget in which the reader drags frame probabilities and watches the six poolings respond."""
+    script = (files("sedlib.report") / "pooling_widget.js").read_text(encoding="utf-8")
+    look = json.dumps({"colours": COLOURS, "titles": TITLES})
+    _html(
+        f'<div id="pooling-widget" data-look="{escape(look)}">This figure needs JavaScript.</div>'
+        f"<script>{script}</script>",
+        "The pooling widget",
+    )
+
+
+def _html(html: str, text: str, other: dict[str, str] | None = None) -> None:
+    # The classes keep MathJax from reading dollar signs and backslashes in names as mathematics.
+    page = f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
+    display({"text/html": page, "text/plain": text, **(other or {})}, raw=True)
+
+
+def _table(frame: pd.DataFrame, digits: int) -> str:
+    html = frame.to_html(border=0, na_rep="–", float_format=lambda value: f"{value:,.{digits}f}")
+    return f'<div class="sed-table" tabindex="0">{html}</div>'
+
+
+def _caption(caption: str, source: str) -> str:
+    return f'<figcaption>{escape(caption)} <span class="sed-source">{escape(source)}.</span></figcaption>'
+
+
+def _grid(items: Sequence[str]) -> str:
+    return f'<div class="sed-sounds">{"".join(items)}</div>'
+
+
+def _player(name: str, waveform: np.ndarray, credits: str = "") -> str:
+    mp3 = base64.b64encode(to_mp3(0.5 * waveform / max(abs(waveform).max(), 1e-6), RATE)).decode()
+    audio = f'<audio controls aria-label="{escape(name)}" src="data:audio/mpeg;base64,{mp3}"></audio>'
+    return f"<div>{escape(name)}<br>{audio}<br>{credits}</div>"
+
+
+def _credits(paths: Sequence[str]) -> str:
+    lines = [
+        f'<a href="{escape(address("esc10", path))}">ESC-10, {escape(path.split("/")[-1])}</a>'
+        + (f": {escape(esc10.credit(path))}" if on_disk("esc10") else "")
+        for path in paths
+    ]
+    return f'<small class="sed-source">{"<br>".join(lines)}</small>'

@@ -1,0 +1,89 @@
+"""The records of a chapter's experiments: found where they exist, and trained where they do not."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import joblib
+import numpy as np
+
+from sedlib.report.experiment import Experiment
+from sedlib.report.records import PUBLISHED, Record, find_record
+from sedlib.report.runs import run
+from sedlib.storage import atomic, cache_folder
+from sedlib.training import resolve_device
+
+# Set by the chapter runner, for the kernels that it starts.
+PUBLISHED_ONLY = "SEDLIB_PUBLISHED_ONLY"  # building the book: a missing record is an error
+STAGING = "SEDLIB_STAGING"  # reproducing: the folder of the records that have been retrained so far
+
+
+class Results(dict[str, list[Record]]):
+    """For each system's name, its records, one a seed."""
+
+    def over_seeds(self, system: str, path: str) -> np.ndarray:
+        """One entry of each of a system's records, stacked along a first axis."""
+        return np.array([record[path] for record in self[system]])
+
+    def source(self, *, seeds: int | None = None) -> str:
+        """Where these numbers come from, for a caption: ``"Recorded on esc10, 5 seeds"``."""
+        records = [record for records in self.values() for record in records]
+        origins = " and ".join(sorted({record.origin for record in records})).capitalize()
+        corpora = " and ".join(sorted({record["config.corpus"] for record in records}))
+        seeds = seeds or len({record["seed"] for record in records})
+        return f"{origins} on {corpora}, {seeds} seed{'s' * (seeds > 1)}"
+
+
+def get_results(
+    systems: dict[str, Experiment], *, seeds: Sequence[int], device: str = "auto", retrain: bool = False
+) -> Results:
+    """A record for each system and seed: the published one, or else yours from the cache, or else a new one.
+
+    With `retrain`, all are trained afresh. Runs go one to a core, or one after another on a GPU.
+    """
+    staging = Path(os.environ[STAGING]) if os.environ.get(STAGING) else None
+    if os.environ.get(PUBLISHED_ONLY):
+        places = {"recorded": PUBLISHED}
+    elif retrain:
+        places = {"live": staging} if staging else {}
+    else:
+        places = {"recorded": PUBLISHED, "cached": cache_folder() / "records"}
+
+    found: dict[tuple[Experiment, int], Record] = {}
+    runs = dict.fromkeys((experiment, seed) for seed in seeds for experiment in systems.values())
+    for key in runs:
+        candidates = (find_record(folder, *key, origin) for origin, folder in places.items())
+        if record := next(filter(None, candidates), None):
+            found[key] = record
+    if missing := [key for key in runs if key not in found]:
+        if os.environ.get(PUBLISHED_ONLY):
+            names = ", ".join(experiment.run_name(seed) for experiment, seed in missing)
+            raise FileNotFoundError(
+                f"No published record for {names}. `make reproduce` trains and publishes."
+            )
+        cores = joblib.cpu_count(only_physical_cores=True) if resolve_device(device).type == "cpu" else 1
+        jobs = min(cores, len(missing))
+        print(f"Training {len(missing)} of {len(runs)} runs, {jobs} at a time.", flush=True)
+        parallel = joblib.Parallel(jobs, batch_size=1, return_as="generator")
+        records = parallel(joblib.delayed(_run)(*key, device, cache_folder(), staging) for key in missing)
+        for count, (key, record) in enumerate(zip(missing, records, strict=True), 1):
+            found[key] = record
+            seconds = record["provenance.training_seconds"]
+            print(f"{count}/{len(missing)}  {record.path.stem}  {seconds:.0f} s", flush=True)
+    return Results(
+        {name: [found[experiment, seed] for seed in seeds] for name, experiment in systems.items()}
+    )
+
+
+def copy_record(path: Path, folder: Path) -> None:
+    """Copy a record into a folder, atomically."""
+    with atomic(folder / path.name) as scratch:
+        shutil.copyfile(path, scratch)
+
+
+def _run(experiment: Experiment, seed: int, device: str, cache: Path, staging: Path | None) -> Record:
+    record = run(experiment, seed, device, cache=cache)  # a reused worker has an old copy of the environment
+    if staging:
+        copy_record(record.path, staging)
+    return record

@@ -1,0 +1,153 @@
+"""One run of an experiment, from training to its record in the cache."""
+
+import hashlib
+import platform
+import subprocess
+from collections.abc import Callable
+from dataclasses import asdict
+from datetime import UTC, datetime
+from functools import lru_cache
+from importlib.metadata import version
+from pathlib import Path
+from time import perf_counter
+
+import torch
+from filelock import FileLock
+from safetensors.torch import load_file, save_file
+
+from sedlib.data.corpus import Clip, label_statistics
+from sedlib.evaluation import Predictions, predict
+from sedlib.models import CRNN
+from sedlib.report.experiment import Experiment
+from sedlib.report.measures import example_clips, measure
+from sedlib.report.records import FORMAT, Record, find_record, write_record
+from sedlib.storage import atomic, cache_folder
+from sedlib.training import load_clips, resolve_device, train
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+def run(experiment: Experiment, seed: int, device: str = "auto", *, cache: Path | None = None) -> Record:
+    """Train and score on one thread, resuming if the same run was interrupted.
+
+    The record goes to ``records`` in the cache, and the weights and frame logits to ``runs``.
+    """
+    name, cache = experiment.run_name(seed), cache or cache_folder()
+    folder, path = cache / "runs" / name, cache / "records" / f"{name}.json"
+    folder.mkdir(parents=True, exist_ok=True)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with FileLock(folder / "lock"):
+            # Named after the code, so that a run never starts under one version and ends under another.
+            checkpoint = folder / f"checkpoint-{fingerprint()}.pt"
+            write_record(path, asdict(experiment), _train_and_score(experiment, seed, device, checkpoint))
+            for stale in folder.glob("checkpoint-*.pt"):
+                stale.unlink()
+    finally:
+        torch.set_num_threads(threads)
+    return Record(path, "live")
+
+
+def load_model(experiment: Experiment, seed: int) -> CRNN:
+    """The network of a run that you trained, from the cache."""
+    weights = load_file(_run_folder(experiment, seed) / "weights.safetensors")
+    model = experiment.build(len(weights["classify.bias"]), len(weights["mean"]))
+    model.load_state_dict(weights)
+    return model.eval()
+
+
+def load_predictions(experiment: Experiment, seed: int, split: str = "test") -> Predictions:
+    """The output of a run that you trained, from the cache, to be scored in new ways."""
+    saved = load_file(_run_folder(experiment, seed) / f"{split}.safetensors")
+    lengths = saved["lengths"].tolist()
+    return Predictions(
+        list(saved["logits"].split(lengths)),
+        list(saved["attention_logits"].split(lengths)) if "attention_logits" in saved else None,
+        [clip.events for clip in _clips(experiment.load_corpus().splits[split])],
+        saved["frame_rate"].item(),
+        experiment.pooling,
+    )
+
+
+@lru_cache
+def fingerprint() -> str:
+    """A digest of the code below the report layer: everything that training depends on."""
+    files = sorted([*_PACKAGE.glob("*.py"), *_PACKAGE.glob("data/*.py")])
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
+
+
+def _train_and_score(experiment: Experiment, seed: int, device: str, checkpoint: Path) -> dict:
+    provenance = _provenance(resolve_device(device))
+    corpus = experiment.load_corpus()
+    model, progress = train(corpus, experiment, seed=seed, device=device, checkpoint=checkpoint)
+    _save(model.state_dict(), checkpoint.with_name("weights.safetensors"))
+
+    started, rate = perf_counter(), corpus.mel.frame_rate
+    predictions = {}
+    for name, split in corpus.splits.items():
+        if name != "train":
+            predictions[name] = found = predict(model, _clips(split), experiment, rate)[0]
+            tensors = {
+                "logits": torch.cat(found.logits),
+                "lengths": torch.tensor([len(logits) for logits in found.logits]),
+                "frame_rate": torch.tensor(found.frame_rate, dtype=torch.float64),
+            }
+            if found.attention_logits:
+                tensors["attention_logits"] = torch.cat(found.attention_logits)
+            _save(tensors, checkpoint.with_name(f"{name}.safetensors"))
+
+    sample = _clips(corpus.splits["train"], 2 * experiment.held_out)
+    seconds = [len(clip.features) / rate for clip in sample]
+    contents = {
+        "seed": seed,
+        "provenance": provenance,
+        "classes": corpus.classes,
+        "corpus": label_statistics([clip.events for clip in sample], seconds, len(corpus.classes)),
+        "parameters": sum(parameter.numel() for parameter in model.parameters()),
+        "kept_step": progress.kept_step,
+        "history": {key: [row[key] for row in progress.history] for key in progress.history[0]},
+        **measure(predictions),
+    }
+    if seed == 0:
+        test = corpus.splits["test"]
+        contents["examples"] = example_clips(test, _clips(test), predictions["test"])
+    provenance |= {"training_seconds": progress.seconds, "scoring_seconds": perf_counter() - started}
+    return contents
+
+
+# The runs in one process score the same clips.
+_clips: Callable[..., list[Clip]] = lru_cache(maxsize=5)(load_clips)
+
+
+def _save(tensors: dict[str, torch.Tensor], path: Path) -> None:
+    with atomic(path) as scratch:
+        save_file({k: v.cpu().contiguous() for k, v in tensors.items()}, scratch, {"version": str(FORMAT)})
+
+
+def _run_folder(experiment: Experiment, seed: int) -> Path:
+    if record := find_record(cache_folder() / "records", experiment, seed):
+        return cache_folder() / "runs" / record.path.stem
+    raise FileNotFoundError(
+        f"{experiment.run_name(seed)} has not been trained here. Published records hold no weights or "
+        "logits: execute the chapter with retrain."
+    )
+
+
+def _provenance(device: torch.device) -> dict:
+    commit = "unknown"
+    if (_PACKAGE.parent / ".git").exists():
+        describe = ["git", "describe", "--always", "--abbrev=12", "--dirty", "--exclude=*"]
+        commit = (
+            subprocess.run(describe, cwd=_PACKAGE, capture_output=True, text=True).stdout.strip() or commit
+        )
+    packages = ("sedlib", "torch", "numpy", "scipy", "librosa", "av", "soxr")
+    return {
+        "commit": commit,
+        "code": fingerprint(),
+        "versions": {"python": platform.python_version(), **{name: version(name) for name in packages}},
+        "device": torch.cuda.get_device_name(device)
+        if device.type == "cuda"
+        else f"cpu ({platform.machine()})",
+        "date": datetime.now(UTC).isoformat(timespec="seconds"),
+    }
