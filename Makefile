@@ -4,7 +4,7 @@ VENV ?= .venv
 INSTALLED ?= $(VENV)/installed
 BIN := $(VENV)/bin
 
-.PHONY: book test data reproduce bench lint check-site check-record notebooks clean
+.PHONY: book test data reproduce bench lint check-site check-training notebooks clean
 
 book: $(INSTALLED)
 	$(BIN)/python -m sedlib.report.runner book
@@ -31,7 +31,7 @@ lint: $(INSTALLED)
 check-site: book
 	$(BIN)/pytest -m site
 
-check-record: $(INSTALLED)
+check-training: $(INSTALLED)
 	$(BIN)/pytest -m slow
 
 notebooks: $(INSTALLED)

@@ -41,14 +41,14 @@ class Kind(NamedTuple):
 
 
 class Source:
-    """A recording of one sound at 16 kHz, and where the energy rule finds it `active`, in steps of 10 ms."""
+    """A recording of one sound at 16 kHz; every 10 ms, its `power` and whether it is `active`."""
 
     def __init__(self, name: str, waveform: np.ndarray) -> None:
         self.name = name
         self.blocks = waveform[: len(waveform) // _BLOCK * _BLOCK].astype(np.float32).reshape(-1, _BLOCK)
         self.blocks[[0, -1]] *= [_FADE, _FADE[::-1]]  # loops without a click
-        power = ndimage.uniform_filter1d(np.square(self.blocks).mean(axis=1), _SHORTEST)
-        loud = power > power.max() * 10 ** (-RANGE_DB / 10)
+        self.power = ndimage.uniform_filter1d(np.square(self.blocks).mean(axis=1), _SHORTEST)
+        loud = self.power > self.power.max() * 10 ** (-RANGE_DB / 10)
         self.active = np.zeros_like(loud)
         for event in merge_events(frames_to_events(loud[:, None], 1), gap=GAP * _BLOCKS):
             self.active[int(event.onset) : int(event.offset)] = event.offset - event.onset >= _SHORTEST

@@ -1,0 +1,37 @@
+title: Sound Event Detection with Weak Labels
+author: the sedlib authors
+copyright: "2026"
+exclude_patterns: [.*, _build, build, benchmarks, notebooks, sedlib, tests, "*.egg-info", "*.ipynb", README.md, CHANGELOG.md]
+bibtex_bibfiles: [book/references.bib]
+
+execute:
+  execute_notebooks: "off"  # papermill has executed them: see sedlib/report/runner.py
+
+html:
+  home_page_in_navbar: true
+
+parse:
+  myst_enable_extensions: [colon_fence, dollarmath]
+
+launch_buttons:
+  binderhub_url: ""
+
+sphinx:
+  extra_extensions:
+    - sphinx.ext.autodoc
+    - sphinx.ext.napoleon
+    - sphinx_exercise
+    - sphinx-mathjax-offline
+  config:
+    autodoc_member_order: bysource
+    autodoc_typehints: none
+    bibtex_reference_style: author_year
+    default_role: code
+    html_css_files: [book.css]
+    html_static_path: [book/_static]
+    myst_heading_anchors: 3
+    napoleon_use_ivar: true
+    napoleon_use_param: false
+    napoleon_use_rtype: false
+    nb_merge_streams: true
+    nb_output_stderr: error

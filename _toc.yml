@@ -1,0 +1,20 @@
+format: jb-book
+root: book/index
+parts:
+  - caption: Foundations
+    chapters:
+      - file: book/primer
+      - file: book/chapters/01_sound_events
+      - file: book/chapters/02_scoring
+  - caption: Learning from tags
+    chapters:
+      - file: book/chapters/03_pooling_gradients
+      - file: book/chapters/05_five_poolings
+  - caption: Manual
+    chapters:
+      - file: book/running
+      - file: book/records
+      - file: book/api
+      - file: book/development
+      - file: book/notation
+      - file: book/references

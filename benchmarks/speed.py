@@ -1,0 +1,64 @@
+"""Speed, as a ratio to a peer in the same run. Run it on an idle machine: `make bench`."""
+
+import sys
+from statistics import median
+from time import perf_counter
+
+import librosa
+import numpy as np
+import torch
+from sklearn.metrics import average_precision_score
+
+import sedlib
+
+rng = np.random.default_rng(0)
+
+
+def features():
+    clips = rng.normal(0, 0.1, (16, 160_000)).astype(np.float32)
+    filters = librosa.filters.mel(sr=16000, n_fft=4096, n_mels=64)  # built once, to give the peer its best
+
+    def peer():
+        for clip in clips:
+            spectrum = librosa.stft(clip, n_fft=4096, win_length=1024, hop_length=400)
+            librosa.power_to_db(filters @ np.abs(spectrum) ** 2, top_db=None)
+
+    return lambda: sedlib.log_mel(clips, 16000), peer
+
+
+def thresholds():
+    truth = rng.random((20_371, 527)) < np.geomspace(0.002, 0.02, 527)
+    truth[:, :2] = rng.random((20_371, 2)) < 0.27  # as in AudioSet, two classes are everywhere
+    scores = torch.from_numpy(rng.normal(2.5 * truth - 4)).float().sigmoid().numpy()
+    return lambda: sedlib.tune_thresholds(scores, truth), lambda: average_precision_score(truth, scores)
+
+
+# What is timed, its peer, and the least ratio that we promise.
+CASES = [
+    ("log_mel, 16 clips of 10 s", "librosa", features, 2),
+    ("tune_thresholds, 20,371 × 527", "scikit-learn's mAP", thresholds, 1),
+]
+
+
+def seconds(function):
+    started = perf_counter()
+    function()
+    return perf_counter() - started
+
+
+def main():
+    print(f"torch {torch.__version__}, {torch.get_num_threads()} threads; medians of 9 alternating rounds")
+    missed = False
+    for name, peer_name, make, least in CASES:
+        pair = make()
+        # Twice in a row, timing the second: each library's idle threads spin a while, and slow the other's.
+        rounds = [[(seconds(function), seconds(function))[1] for function in pair] for _ in range(9)]
+        ours, peer = map(median, zip(*rounds, strict=True))
+        missed |= peer / ours < least
+        print(f"{name}: {1000 * ours:.0f} ms; {peer_name}: {1000 * peer:.0f} ms; ", end="")
+        print(f"{peer / ours:.1f} times as fast (promised: {least})")
+    sys.exit(missed)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,23 @@
+# conda env create -f environment.yml, from the root of the checkout.
+name: sedlib
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python=3.12
+  - pytorch-cpu>=2.6  # for a GPU, pytorch-gpu
+  - av>=14
+  - filelock>=3.13
+  - joblib>=1.4
+  - librosa>=0.11,<2
+  - matplotlib-base>=3.9
+  - numpy>=2
+  - pandas>=2.2
+  - pooch>=1.8
+  - safetensors>=0.4
+  - scikit-learn>=1.5
+  - scipy>=1.13
+  - soxr-python>=0.5
+  - tqdm>=4.66
+  - make
+  - pip
+  - pip:
+      - --editable .[book,dev]

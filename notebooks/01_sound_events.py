@@ -1,0 +1,350 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 1. Sound events and their labels
+#
+# A microphone in a street records one wavering number, sixteen thousand times a second. You hear an engine, a
+# siren and a door. **Sound event detection** asks a machine to do the same: to say *what* is in a recording,
+# which is called **tagging**, and *when* each sound starts and stops, which is called **localisation**.
+#
+# The usual way to teach a machine is by example, and here examples are dear. Noting that a clip holds a dog takes
+# one listening. Marking every bark takes many. This book is about how much of the *when* can be learned from
+# labels that never state it. First we need three things: a picture of sound that a network can read, a precise
+# idea of each kind of label, and some data.
+
+# %% tags=["hide-input"]
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import torch
+
+import sedlib
+from sedlib import labels
+from sedlib.data import esc10, load_corpus, synthetic
+from sedlib.report import page, plots
+
+plots.use_style()
+
+# %% [markdown]
+# ## Listen first
+#
+# Here are ten seconds from `synthetic`, the corpus that is built into `sedlib`. Before you look at the figure,
+# play the clip and try to write down what happens when.
+
+# %%
+corpus = load_corpus("synthetic")
+names, clips = corpus.classes, corpus.splits["test"]
+index = np.flatnonzero(clips.tags.sum(axis=1) == 3)[2]  # a clip with three classes
+waveform, events, _ = clips.mix(index)
+page.play({"A soundscape": waveform})
+
+# %% tags=["hide-input"]
+figure, (top, middle, bottom) = plt.subplots(3, figsize=(7, 4.4), sharex=True, height_ratios=[2, 3, 2])
+top.plot(np.arange(len(waveform)) / 16000, waveform, linewidth=0.3)
+top.set(ylabel="amplitude")
+plots.spectrogram(middle, sedlib.log_mel(waveform, 16000), 10)
+plots.event_lanes(bottom, events, names)
+bottom.set(xlabel="time (s)")
+page.show(
+    figure,
+    "Sounds that are lost in the waveform (top) stand apart in the spectrogram (middle). A detector's job is to produce the bottom panel.",
+    alt="A noisy waveform, its log-mel spectrogram with a distinct pattern for each sound, and bars that mark when each of three classes is active.",
+    source="Live on synthetic",
+)
+
+# %% [markdown]
+# An **event** is one occurrence of a **class** of sound, with an **onset** and an **offset**. Events overlap, so
+# we cannot pick one class for each moment. The task is *polyphonic*: every class gets its own yes or no at every
+# moment.
+#
+# Sounds differ along two lines {cite:p}`wang2018`. In frequency, a sound is **tonal**, with its energy at a few
+# pitches, or **noisy**, with its energy spread out. In time, it is **transient** like a knock, **intermittent**
+# like an alarm, or **continuous** like rain. The ten built-in classes cover the combinations. Each is made by a
+# few lines of code that draw its pitch, tempo and timbre at random.
+
+# %% tags=["hide-input"]
+sounds = {name: synthetic.sound(label, take=0) for label, name in enumerate(names)}
+figure, axes = plt.subplots(2, 5, figsize=(7, 3.4), sharex=True, sharey=True)
+for ax, (name, sound) in zip(axes.flat, sounds.items(), strict=True):
+    plots.spectrogram(ax, sedlib.log_mel(sound, 16000), 4)
+    ax.set(title=name, xlabel="time (s)")
+    ax.label_outer()
+page.show(
+    figure,
+    "Tonal sounds draw thin lines, noisy sounds fill areas, and transients are upright strokes.",
+    alt="Spectrograms of the ten built-in sounds: a wavy siren, stacked horn harmonics, dashed beeps, a trilling phone, slanted chirps, fading bell partials, knocks, claps, a low engine and broad rain.",
+    source="Live on synthetic",
+)
+page.play(sounds)
+
+# %% [markdown]
+# ## From a waveform to log-mel features
+#
+# Those pictures are also the network's input. They are made in three steps.
+#
+# 1. **Cut and transform.** Every 25 ms, take the 64 ms around that instant, taper its ends with a Hann window
+#    $h$, and measure the power at each frequency with a Fourier transform. One such slice is a **frame**.
+# 2. **Group frequencies.** We hear 200 and 300 Hz as far apart, and 6,200 and 6,300 Hz as nearly the same. The
+#    **mel** scale follows the ear: 64 triangular filters $M$ sum the power in bands that widen as the frequency
+#    rises.
+# 3. **Take the logarithm.** Audible powers span many factors of ten. In **decibels**, making a sound louder adds a
+#    constant to its picture and leaves the pattern as it was.
+#
+# For frame $i$ with samples $s_i[m]$, frequency bin $k$, a transform of length $N$ and band $b$:
+#
+# $$P_{ik} = \Big|\sum_m h[m]\, s_i[m]\, e^{-2\pi \mathrm{j} km/N}\Big|^2$$
+#
+# $$x_{ib} = 10 \log_{10} \sum_k M_{bk} P_{ik}$$
+#
+# With the thesis's settings and librosa's filters {cite:p}`mcfee2015`, that is four lines.
+
+# %%
+import librosa
+
+signal = torch.nn.functional.pad(torch.from_numpy(waveform), (512, 511))  # centre frame 0 on sample 0
+frames = signal.unfold(0, size=1024, step=400) * torch.hann_window(1024)
+power = torch.fft.rfft(frames, n=4096).abs() ** 2
+filters = torch.from_numpy(librosa.filters.mel(sr=16000, n_fft=4096, n_mels=64))
+features = 10 * torch.log10(power @ filters.T)
+
+assert torch.allclose(features, sedlib.log_mel(waveform, 16000), atol=1e-3)
+print(f"{len(waveform):,} samples -> {len(features)} frames of {features.shape[1]} bands")
+
+# %% tags=["hide-input"]
+figure, (left, right) = plt.subplots(1, 2, figsize=(7, 2.6))
+khz = np.fft.rfftfreq(4096, 1 / 16)
+left.plot(khz, (filters / filters.amax(dim=1, keepdim=True))[3::4].T, color=plots.INK, linewidth=0.8)
+left.set(xlabel="frequency (kHz)", ylabel="weight (peak = 1)", title="every fourth mel filter")
+edges = librosa.mel_frequencies(66, fmax=8000)
+right.plot(range(64), edges[1:-1] / 1000, ".", markersize=3)
+right.set(xlabel="band", ylabel="centre (kHz)", title="where the 64 bands lie")
+page.show(
+    figure,
+    f"The mel scale spends its bands where hearing is sharpest: half of them lie below {edges[33] / 1000:.1f} kHz.",
+    alt="Triangular filters that are narrow at low frequencies and wide at high ones, and a curve of band centres that is straight up to 1 kHz and then bends upwards.",
+)
+
+# %% [markdown]
+# The networks in this book shorten time by a further factor of four, and so answer ten times a second. From now
+# on, a *frame* means one of these 0.1 s output steps.
+#
+# ## Three kinds of label
+#
+# **Times**, or *strong labels*, give every event's class, onset and offset. For training, they are laid on the
+# grid of frames: a frame is active if an event overlaps it.
+
+# %%
+pd.DataFrame(events).assign(label=[names[event.label] for event in events])
+
+# %%
+active = np.zeros((100, len(names)), dtype=bool)  # (time, class)
+for onset, offset, label in events:
+    first, end = round(10 * onset, 4), round(10 * offset, 4)  # rounded, or 0.3 s may land in frame 2
+    active[int(np.floor(first)) : int(np.ceil(end)), label] = True
+
+assert np.array_equal(active, labels.events_to_frames(events, 100, len(names), frame_rate=10))
+
+# %% [markdown]
+# **Order**, or *sequential labels*, keeps the sequence of onsets and offsets and forgets the clock. `<dog>` is an
+# onset and `</dog>` an offset, so overlaps can still be read from it.
+
+# %%
+print(labels.format_sequence(labels.events_to_sequence(events), names))
+
+# %% [markdown]
+# **Tags**, or *presence/absence labels*, forget the order too. A class is present if any frame has it. Tags say
+# more than they seem to: a class that is *not* listed is known to be absent from every frame.
+
+# %%
+tags = active.any(axis=0)
+assert np.array_equal(tags, labels.events_to_tags(events, len(names)))
+print([name for name, present in zip(names, tags, strict=True) if present])
+
+# %% [markdown]
+# Order and tags are the **weak labels** of this book's title. Each kind can be computed from the one before it,
+# and never the other way. That gives us a way to run experiments: take clips whose times are known, show the
+# network only the tags, and use the times to mark its answers.
+#
+# ## The corpora
+#
+# The thesis trains on DCASE 2017 task 4, with 51,172 tagged clips of 17 classes {cite:p}`mesaros2017`, and on
+# AudioSet, with two million clips of 527 {cite:p}`gemmeke2017`. Both are excerpts of YouTube videos, and want a
+# GPU. We want experiments that you can repeat on a laptop, so we *mix* our clips from recordings of single
+# sounds. The built-in corpus mixes the generated sounds above. `esc10` mixes real ones: the 400 field recordings
+# of ESC-10 {cite:p}`piczak2015`, forty for each of ten classes.
+
+# %% tags=["hide-input"]
+page.play_recordings({kind.name: paths[0] for kind, paths in zip(esc10.KINDS, esc10.files("train"), strict=True)})
+
+# %% [markdown]
+# ### Where the reference times come from
+#
+# ESC-10 gives each recording a class and no times, and many of its recordings are mostly silence. The times in
+# this book therefore come from an **energy rule**, not from a listener. A source is active wherever its power is
+# within 25 dB of its loudest 50 ms, pauses under 0.25 s are bridged, and the mixer silences the rest. So the
+# times are true of the mixture, but a person might draw them differently: a slow clock, for instance, becomes a
+# row of separate ticks.
+
+# %% tags=["hide-input"]
+from sedlib.data.mixer import RANGE_DB, Source
+
+figure, axes = plt.subplots(1, 2, figsize=(7, 2.4), sharey=True)
+for ax, name in zip(axes, ["knock", "bell"], strict=True):
+    source = Source(name, sounds[name])
+    level = 10 * np.log10(source.power / source.power.max() + 1e-9)
+    ax.plot(np.arange(len(level)) / 100, level)
+    ax.axhline(-RANGE_DB, color=plots.INK, linestyle=":")
+    plots.shade_events(ax, labels.frames_to_events(source.active[:, None], 100), 0)
+    ax.set(title=name, xlabel="time (s)", ylim=(-60, 3))
+axes[0].set(ylabel="level below the peak (dB)")
+page.show(
+    figure,
+    "The energy rule (dotted) joins quick knocks into one event (shaded), and ends a bell's stroke while it still rings faintly.",
+    alt="Level against time for a run of knocks and for a bell, with a dotted line at minus 25 decibels and the active stretches shaded.",
+    source="Live on synthetic",
+)
+
+# %% [markdown]
+# ### The mixer
+#
+# A clip holds up to four classes. For each, the mixer picks a source, cuts one or more excerpts from it, and
+# places them at random over coloured noise. `esc10` excerpts stand 3 to 20 dB above the noise. The built-in sounds
+# are so clean that they are mixed 7 to 15 dB lower.
+#
+# - **No source crosses splits.** ESC-10 comes in five folds, which keep excerpts of one original recording
+#   together. Folds 1 to 3 make the training clips, fold 4 the validation clips and fold 5 the test clips.
+# - **Mixtures do not run out.** There are 200,000 training clips, each made on demand from its index. What a
+#   network can still memorise is the sources: there are only 24 of each class.
+# - **Classes are unequal**, as in real corpora. Their *frequency* is the share of training clips that hold them,
+#   and their *coverage* is how much of such a clip they fill. As in DCASE 2017, the validation and test clips have
+#   all classes equally often.
+
+# %% tags=["hide-input"]
+from sedlib.data.corpus import label_statistics
+from sedlib.report.experiment import Experiment
+from sedlib.report.records import PUBLISHED, find_record
+
+record = find_record(PUBLISHED, Experiment(corpus="esc10"), seed=0)
+sample = [corpus.splits["train"].mix(i).events for i in range(1200)]
+statistics = {"synthetic": label_statistics(sample, [10] * len(sample), len(names)), "esc10": record["corpus"]}
+source = "Live on synthetic and recorded on esc10, 1,200 training clips of each"
+
+figure, axes = plt.subplots(1, 4, figsize=(7, 2.9))
+for pair, (key, classes) in zip(axes.reshape(2, 2), [("synthetic", names), ("esc10", record["classes"])], strict=True):
+    order = np.argsort(statistics[key]["frequency"])
+    for ax, measure in zip(pair, ["frequency", "coverage"], strict=True):
+        ax.barh(range(10), 100 * statistics[key][measure][order], color=plots.INK if measure == "frequency" else "#999999")
+        ax.set(xlabel=f"{measure} (%)", xlim=(0, 75), yticks=[])
+    pair[0].set_yticks(range(10), np.array(classes)[order])
+    pair[0].set_title(key, loc="left")
+page.show(
+    figure,
+    "Classes are far from equal in how often they occur and in how much of a clip they fill, and one does not predict the other.",
+    alt="Bar charts of frequency and coverage by class for both corpora. Frequency runs from a few percent to about half of the clips; coverage from about a tenth to two thirds of a clip.",
+    source=source,
+)
+
+# %% tags=["hide-input"]
+rows = {
+    "events in a clip": ("events_a_clip", 1, 6.3),
+    "clips with one event (%)": ("one_event", 100, 8.6),
+    "length of an event (s)": ("event_seconds", 1, 0.89),
+    "active classes, when any is": ("polyphony", 1, 1.11),
+    "onset directly followed by its offset (%)": ("adjacent", 100, 81.0),
+}
+page.table(
+    pd.DataFrame(
+        [[scale * s[key] for s in statistics.values()] + [theirs] for key, scale, theirs in rows.values()],
+        index=list(rows),
+        columns=[*statistics, "thesis"],
+    ),
+    "Our clips hold fewer and longer events than the thesis's, and they overlap more. The last column is the thesis's Table 4.2, for AudioSet clips labelled by its own detector.",
+    source=source,
+    digits=2,
+)
+
+# %% [markdown]
+# A detector is seldom used where it was trained. So each corpus also has a **shifted** test set: the same test
+# sources, but fainter, in an echoing room, over mains hum and a murmur that training never heard.
+
+# %%
+page.play({"A test clip": clips.mix(index).waveform, "A shifted clip": corpus.splits["shifted"].mix(index).waveform})
+
+# %% [markdown]
+# Mixed clips are kinder than real scenes. Sounds start cleanly, nothing unlabelled intrudes, and no tag is wrong.
+# Expect our scores to be far above the thesis's, and compare the *order* of systems, not the numbers.
+#
+# ## What to remember
+#
+# - Detection is tagging plus localisation, with a separate decision for each class at each moment.
+# - A log-mel spectrogram turns 10 s of sound into a 400 × 64 picture.
+# - Times imply order, and order implies tags. Weak labels are cheap because they leave out the very thing we want.
+# - Our reference times come from an energy rule, and our test clips from sources that training never hears.
+#
+# ## Exercises
+#
+# ```{exercise} Turning up the volume
+# :label: ex-gain
+# Multiply a waveform by 10. What happens to its log-mel features? Derive the answer, then check it.
+# ```
+#
+# ```{solution-start} ex-gain
+# :class: dropdown
+# ```
+# The Fourier transform is linear, so every power is multiplied by $10^2$, and so is every sum of powers. Each
+# feature rises by $10 \log_{10} 10^2 = 20$ dB.
+
+# %%
+change = sedlib.log_mel(10 * waveform, 16000) - sedlib.log_mel(waveform, 16000)
+assert torch.allclose(change, torch.tensor(20.0), atol=0.01)
+
+# %% [markdown]
+# ```{solution-end}
+# ```
+#
+# ```{exercise} The length of the window
+# :label: ex-window
+# Predict how the phone's trill, a quick alternation of two notes, looks through a window of 8 ms and through one
+# of 256 ms. Then draw both, using the `mel` argument of `sedlib.log_mel`.
+# ```
+#
+# ```{solution-start} ex-window
+# :class: dropdown
+# ```
+# A short window follows the alternation but blurs the pitches together. A long one gives two sharp pitches that
+# seem to sound at once. No window is sharp in both time and frequency.
+
+# %%
+from sedlib.features import Mel
+
+figure, axes = plt.subplots(1, 3, figsize=(7, 2.3), sharey=True)
+for ax, window in zip(axes, [128, 512, 4096], strict=True):
+    plots.spectrogram(ax, sedlib.log_mel(sounds["phone"][:8000], 16000, mel=Mel(window=window, hop=40)), 0.5)
+    ax.set(title=f"{window // 16} ms", xlabel="time (s)")
+    ax.label_outer()
+page.show(figure, "A longer window buys sharper pitch with blurrier time.", alt="A trill through three windows: smeared in frequency, clearly alternating, and smeared in time.", source="Live on synthetic")
+
+# %% [markdown]
+# ```{solution-end}
+# ```
+#
+# ```{exercise} How much do the labels leave open?
+# :label: ex-open
+# Take one class and a clip of 100 frames. How many patterns of active frames agree with the tag *absent*, with the
+# tag *present*, and with the order label `<dog> </dog>`?
+# ```
+#
+# ```{solution} ex-open
+# :class: dropdown
+# *Absent* allows one pattern, so it is as good as a strong label. *Present* allows all the others,
+# $2^{100} - 1$. The order label says that there is exactly one run of frames: choose its two ends among 101 frame
+# edges, in $\binom{101}{2} = 5050$ ways.
+# ```

@@ -1,0 +1,124 @@
+import json
+import subprocess
+import sys
+import time
+
+import jupytext
+import nbformat
+import papermill
+import pytest
+from conftest import ROOT
+
+from sedlib.report.parameters import read_parameters
+from sedlib.report.runner import execute_book, reproduce
+
+DEFAULTS = {"corpus": "esc10", "scale": "book", "seeds": None, "device": "auto", "retrain": False}
+HEADER = "# ---\n# jupyter:\n#   kernelspec: {name: python3, display_name: Python, language: python}\n# ---\n"
+
+
+def read(**changes):
+    return read_parameters(DEFAULTS | changes, book_seeds=5)
+
+
+def test_parameters_are_read_as_papermill_passes_them():
+    assert [read(retrain=value).retrain for value in ("false", "true", True, 0)] == [False, True, True, False]
+    seeds = [read(seeds=value).seeds for value in (None, 2, "[3, 7]", "3,7", [4])]
+    assert seeds == [[0, 1, 2, 3, 4], [0, 1], [3, 7], [3, 7], [4]]
+    assert read(scale="quick").seeds == [0]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"corpus": "esc50"}, "synthetic, esc10"),
+        ({"scale": "big"}, "quick, book, paper"),
+        ({"device": "cuda:99"}, "auto, cpu"),
+        ({"retrain": "maybe"}, "true, yes"),
+        *(({"seeds": seeds}, "a count") for seeds in (0, -1, 1.5, "[1, 1]", "many")),
+    ],
+)
+def test_a_bad_value_lists_the_good_ones(change, message):
+    with pytest.raises(ValueError, match=message):
+        read(**change)
+
+
+def test_a_misspelt_parameter_stops_the_chapter(tmp_path):
+    with pytest.raises(
+        papermill.PapermillExecutionError, match="corpus, scale, seeds, device, retrain; got 'seed'"
+    ):
+        papermill.execute_notebook(ROOT / "notebooks/05_five_poolings.ipynb", None, {"seed": 3}, cwd=tmp_path)
+
+
+@pytest.mark.parametrize("source", sorted(ROOT.glob("notebooks/*.py")), ids=lambda path: path.stem)
+def test_each_notebook_equals_its_source_and_holds_no_output(source):
+    notebook = nbformat.read(source.with_suffix(".ipynb"), 4)
+    cells = [[(c.source, c.metadata.get("tags")) for c in n.cells] for n in (notebook, jupytext.read(source))]
+    assert cells[0] == cells[1], "run `make notebooks`"
+    assert notebook.metadata.kernelspec.name == "python3" and not any(
+        c.get("outputs") for c in notebook.cells
+    )
+
+
+def test_the_paper_scale_is_the_thesis_s_recipe_and_trains(monkeypatch):
+    from dataclasses import replace
+
+    from sedlib.training import train
+
+    cells = jupytext.read(ROOT / "notebooks/05_five_poolings.py").cells
+    namespace = DEFAULTS | {"scale": "paper", "corpus": "synthetic"}
+    for start in ("from dataclasses", "FIVE ="):
+        exec(next(cell.source for cell in cells if cell.source.startswith(start)), namespace)
+    linear = namespace["systems"]["linear"]
+    assert (linear.network, linear.batch_size, linear.steps, linear.decay) == ("fig_3_4b", 100, 12500, 0.5)
+    short = replace(linear, steps=1, batch_size=2, held_out=4)
+    assert 0 < train(short.load_corpus(), short)[1].history[0]["loss"] < 2
+
+
+def chapter(root, code):
+    (root / "notebooks").mkdir(exist_ok=True)
+    (root / "notebooks/07_demo.py").write_text(f"{HEADER}\n{code}\n")
+
+
+def test_only_changed_chapters_run_and_a_failure_leaves_no_page(tmp_path):
+    target = tmp_path / "book/chapters/07_demo.ipynb"
+    chapter(tmp_path, "# %%\nprint(6 * 7)")
+    assert execute_book(tmp_path) == ["07_demo"] and execute_book(tmp_path) == []
+    assert nbformat.read(target, 4).cells[0].outputs[0].text == "42\n"
+    chapter(tmp_path, "# %%\n1 / 0")
+    with pytest.raises(papermill.PapermillExecutionError):
+        execute_book(tmp_path)
+    assert not target.exists()
+
+
+def test_reproducing_trains_and_publishes(tmp_path):
+    chapter(
+        tmp_path,
+        '# %% tags=["parameters"]\nretrain = False\n\n# %%\n'
+        "from sedlib.report.results import Experiment, get_results\n"
+        "get_results({'a': Experiment(steps=1, batch_size=2, held_out=4)}, seeds=[1], retrain=retrain)",
+    )
+    with pytest.raises(ValueError, match="one that trains: 07"):
+        reproduce(tmp_path, "05")
+    reproduce(tmp_path, "7", publish_to=tmp_path / "published")
+    (path,) = (tmp_path / "published").iterdir()
+    assert json.loads(path.read_text())["config"]["steps"] == 1
+    assert not list(tmp_path.glob("_build/reproduce/*"))
+
+
+@pytest.mark.slow
+def test_the_quick_scale_trains_live_from_any_folder_with_no_data(tmp_path, monkeypatch):
+    monkeypatch.setenv("SEDLIB_DATA", str(tmp_path / "nothing"))
+    options = "-p corpus synthetic -p scale quick -p retrain True".split()
+    started = time.perf_counter()
+    command = [
+        sys.executable,
+        "-m",
+        "papermill",
+        ROOT / "notebooks/05_five_poolings.ipynb",
+        "out.ipynb",
+        *options,
+    ]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    print(f"The quick scale took {time.perf_counter() - started:.0f} s")
+    text = (tmp_path / "out.ipynb").read_text(encoding="utf-8")
+    assert "Live on synthetic, 1 seed" in text and "Recorded on" not in text

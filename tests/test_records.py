@@ -1,0 +1,153 @@
+import json
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+import pytest
+import torch
+from conftest import needs_esc10
+
+from sedlib.report import results
+from sedlib.report.claims import CLAIMS
+from sedlib.report.experiment import Experiment
+from sedlib.report.records import PUBLISHED, Record, find_record, pack_picture, write_record
+from sedlib.report.results import PUBLISHED_ONLY, STAGING, Results, get_results
+from sedlib.report.runs import load_model, load_predictions, run
+
+TINY = Experiment(pooling="attention", steps=4, batch_size=4, validations=2, held_out=12)
+
+
+def store(folder, experiment, seed=0, **contents):
+    path = folder / f"{experiment.run_name(seed)}.json"
+    provenance = {"date": "2026-01-01", "training_seconds": 0}
+    write_record(path, asdict(experiment), {"seed": seed, "provenance": provenance, **contents})
+    return path
+
+
+def test_a_record_is_strict_json_and_reads_back(tmp_path):
+    picture = np.random.default_rng(0).normal(size=(5, 3))
+    path = store(tmp_path, TINY, a={"b": np.array([[1 / 3, np.nan]]), "c": np.inf}, p=pack_picture(picture))
+    json.loads(path.read_text(), parse_constant=pytest.fail)
+    record = Record(path)
+    np.testing.assert_equal(record["a.b"], [[0.33333, np.nan]])
+    np.testing.assert_allclose(record["p"], picture, atol=np.ptp(picture) / 500)
+    with pytest.raises(KeyError, match="choose from b, c"):
+        record["a.d"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [('{"format": 1, "con', "damaged"), ('{"format": 2}', "upgrade")]
+)
+def test_an_unreadable_record_is_named(tmp_path, text, message):
+    (tmp_path / "mine.json").write_text(text)
+    with pytest.raises(ValueError, match=rf"mine\.json.*{message}"):
+        Record(tmp_path / "mine.json")
+
+
+def test_a_new_field_orphans_no_record_and_a_new_default_claims_none(tmp_path):
+    @dataclass(frozen=True, kw_only=True)
+    class Later(Experiment):
+        dropout: float = 0.0
+        steps: int = 7
+
+    store(tmp_path, Experiment(learning_rate=1 / 3))
+    old = {"steps": Experiment.steps, "learning_rate": 1 / 3}
+    assert find_record(tmp_path, Later(**old), 0)
+    assert not find_record(tmp_path, Later(**old), 1)
+    assert not find_record(tmp_path, Later(**old, dropout=0.1), 0)
+    assert not find_record(tmp_path, Later(learning_rate=1 / 3), 0)
+
+
+@pytest.fixture
+def trained(tmp_path, monkeypatch):
+    """The seeds that get trained, by a stand-in for training. Seed 0 has a published record."""
+    seeds = []
+
+    def fake(experiment, seed, device, cache):
+        seeds.append(seed)
+        return Record(store(cache / "records", experiment, seed, by="reader"), "live")
+
+    store(tmp_path / "published", TINY, by="authors")
+    monkeypatch.setattr(results, "PUBLISHED", tmp_path / "published")
+    monkeypatch.setattr(results, "run", fake)
+    monkeypatch.setattr(results.joblib, "cpu_count", lambda **_: 1)
+    return seeds
+
+
+def test_published_records_come_first_and_are_never_overwritten(trained):
+    def origins(**options):
+        found = get_results({"a": TINY, "same": TINY}, seeds=[0, 1], **options)
+        return [(record.origin, record["by"]) for record in found["a"]]
+
+    assert origins() == [("recorded", "authors"), ("live", "reader")]
+    assert origins(retrain=True) == [("live", "reader")] * 2
+    assert origins() == [("recorded", "authors"), ("cached", "reader")]
+    assert trained == [1, 0, 1]
+
+
+def test_the_book_uses_published_records_only(trained, monkeypatch):
+    get_results({"a": TINY}, seeds=[1])
+    monkeypatch.setenv(PUBLISHED_ONLY, "1")
+    with pytest.raises(FileNotFoundError, match=r"seed1.*make reproduce"):
+        get_results({"a": TINY}, seeds=[0, 1])
+
+
+def test_reproducing_takes_up_where_it_stopped(trained, tmp_path, monkeypatch):
+    monkeypatch.setenv(STAGING, str(tmp_path / "staging"))
+    get_results({"a": TINY}, seeds=[0], retrain=True)
+    get_results({"a": TINY}, seeds=[0, 1], retrain=True)
+    assert trained == [0, 1]
+
+
+def test_a_real_run_keeps_what_rescoring_needs_and_repeats_in_a_worker(cache):
+    record = get_results({"a": TINY}, seeds=[0, 1], device="cpu")["a"][0]
+    found = load_predictions(TINY, 0)
+    thresholds = load_predictions(TINY, 0, "validation").tune("tags")
+    assert record["scores.test.tags.segment.f1"] == pytest.approx(
+        found.counts("segment", thresholds).f1, abs=1e-5
+    )
+    clip = TINY.load_corpus().splits["test"][3]
+    torch.testing.assert_close(
+        load_model(TINY, 0)(clip.features[None])[0], found.logits[3], atol=1e-4, rtol=0
+    )
+    assert not list(cache.rglob("checkpoint*"))
+
+    again = run(TINY, 0, "cpu")
+    assert {**again.data, "provenance": None} == {**record.data, "provenance": None}
+    with pytest.raises(FileNotFoundError, match="retrain"):
+        load_model(TINY, 2)
+
+
+def test_published_records_are_small_whole_and_from_committed_code():
+    paths = list(PUBLISHED.glob("*.json"))
+    assert paths and sum(path.stat().st_size for path in paths) < 15e6
+    for record in map(Record, paths):
+        assert find_record(PUBLISHED, Experiment(**record["config"]), record["seed"]).path == record.path
+        assert len(record["provenance.commit"]) == 12 and ("examples" in record.data) == (record["seed"] == 0)
+        for split in ("validation", "test", "shifted"):
+            for tuning in ("tags", "segments", "frames"):
+                scores = record[f"scores.{split}.{tuning}"]
+                assert set(scores) == {"tagging", "segment", "frame", "event", "timing"}
+                tp, fp, fn = (scores["segment"][key].sum() for key in ("tp", "fp", "fn"))
+                assert scores["segment"]["f1"] == pytest.approx(2 * tp / (2 * tp + fp + fn), abs=1e-5)
+
+
+def test_claims_turn_over_when_the_systems_are_swapped():
+    recipe = Experiment(corpus="esc10")
+    names = ("max", "average", "linear", "exponential", "attention")
+    real = get_results({name: replace(recipe, pooling=name) for name in names}, seeds=range(5))
+    swapped = Results(real | {"max": real["average"], "average": real["max"]})
+    assert CLAIMS[4](real).verdict == "reproduced"
+    assert CLAIMS[4](swapped).verdict == CLAIMS[6](swapped).verdict == "not reproduced"
+    assert CLAIMS[10](real).verdict == "not testable here"
+
+
+@pytest.mark.slow
+@needs_esc10
+def test_a_published_record_can_be_retrained():
+    """Another processor rounds differently, and training then drifts about as far as another seed does."""
+    experiment = Experiment(corpus="esc10", pooling="linear")
+    published, fresh = find_record(PUBLISHED, experiment, 0), run(experiment, 0, "cpu")
+    np.testing.assert_equal(fresh["corpus"], published["corpus"])
+    assert fresh["history.loss"] == pytest.approx(published["history.loss"], rel=0.05)
+    for score in ("tags.tagging.f1", "tags.segment.f1", "frames.frame.macro_f1", "ranking.map"):
+        assert fresh[f"scores.test.{score}"] == pytest.approx(published[f"scores.test.{score}"], abs=0.03)

@@ -1,0 +1,48 @@
+"""The built book, opened from file:// in a browser with no network. Run by `make check-site`."""
+
+from pathlib import Path
+from urllib.parse import urldefrag, urlparse
+from urllib.request import url2pathname
+
+import nbformat
+import pytest
+from conftest import ROOT
+
+pytestmark = pytest.mark.site
+CHAPTERS = sorted(path.stem for path in ROOT.glob("notebooks/*.py"))
+PAGES = sorted(path.stem for path in ROOT.glob("book/*.md")) + [f"chapters/{name}" for name in CHAPTERS]
+HARMLESS = ("THEBE_JS_URL", "Got invalid theme mode")  # the theme logs these on every page
+
+
+@pytest.mark.parametrize("name", CHAPTERS)
+def test_every_cell_ran_without_error(name):
+    cells = [c for c in nbformat.read(ROOT / f"book/chapters/{name}.ipynb", 4).cells if c.cell_type == "code"]
+    assert all(cell.execution_count for cell in cells)
+    assert not [output for cell in cells for output in cell.outputs if output.output_type == "error"]
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page_works_offline_on_a_phone(browser, name):
+    path = ROOT / f"_build/html/book/{name}.html"
+    problems = []
+    with browser.new_context(offline=True, viewport={"width": 375, "height": 800}) as context:
+        tab = context.new_page()
+        tab.on("requestfailed", lambda request: problems.append(request.url))
+        tab.on("pageerror", lambda error: problems.append(str(error)))
+        tab.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        tab.goto(path.as_uri())
+        tab.wait_for_function(
+            "[...document.querySelectorAll('.math')].every(m => m.querySelector('mjx-container'))"
+        )
+        tab.wait_for_function("[...document.querySelectorAll('audio')].every(a => a.duration > 1)")
+        assert not [problem for problem in problems if not any(known in problem for known in HARMLESS)]
+        assert tab.locator("mjx-merror").count() == 0
+        assert tab.evaluate("document.documentElement.scrollWidth") <= 375
+        assert tab.evaluate(
+            "[...document.querySelectorAll('article img')].every(i => i.naturalWidth && i.alt)"
+        )
+        assert tab.locator("#pooling-widget [role=slider]").count() == (24 if "03_" in name else 0)
+        links = tab.eval_on_selector_all("a[href]", "links => links.map(link => link.href)")
+    local = {url2pathname(urlparse(urldefrag(link).url).path) for link in links if link.startswith("file:")}
+    assert [target for target in local if not Path(target).exists()] == []
+    assert path.stat().st_size < 3e6
