@@ -4,7 +4,7 @@ VENV ?= .venv
 INSTALLED ?= $(VENV)/installed
 BIN := $(VENV)/bin
 
-.PHONY: book test data reproduce bench lint check-site check-training notebooks clean
+.PHONY: book test data reproduce rescore bench lint check-site check-training notebooks clean
 
 book: $(INSTALLED)
 	$(BIN)/python -m sedlib.report.runner book
@@ -19,6 +19,9 @@ data: $(INSTALLED)
 
 reproduce: $(INSTALLED)
 	$(BIN)/python -m sedlib.report.runner reproduce $(CHAPTER)
+
+rescore: $(INSTALLED)
+	$(BIN)/python -m sedlib.report.runner rescore
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py
@@ -35,6 +38,7 @@ check-training: $(INSTALLED)
 	$(BIN)/pytest -m slow
 
 notebooks: $(INSTALLED)
+	$(BIN)/ruff format --quiet --line-length 86 notebooks/*.py
 	$(BIN)/jupytext --quiet --update --to ipynb notebooks/*.py
 
 clean:

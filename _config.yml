@@ -30,7 +30,6 @@ sphinx:
     html_css_files: [book.css]
     html_static_path: [book/_static]
     myst_heading_anchors: 3
-    napoleon_use_ivar: true
     napoleon_use_param: false
     napoleon_use_rtype: false
     nb_merge_streams: true

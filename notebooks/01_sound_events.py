@@ -47,7 +47,9 @@ waveform, events, _ = clips.mix(index)
 page.play({"A soundscape": waveform})
 
 # %% tags=["hide-input"]
-figure, (top, middle, bottom) = plt.subplots(3, figsize=(7, 4.4), sharex=True, height_ratios=[2, 3, 2])
+figure, (top, middle, bottom) = plt.subplots(
+    3, figsize=(7, 4.4), sharex=True, height_ratios=[2, 3, 2]
+)
 top.plot(np.arange(len(waveform)) / 16000, waveform, linewidth=0.3)
 top.set(ylabel="amplitude")
 plots.spectrogram(middle, sedlib.log_mel(waveform, 16000), 10)
@@ -55,7 +57,7 @@ plots.event_lanes(bottom, events, names)
 bottom.set(xlabel="time (s)")
 page.show(
     figure,
-    "Sounds that are lost in the waveform (top) stand apart in the spectrogram (middle). A detector's job is to produce the bottom panel.",
+    "Sounds that are tangled in the waveform (top) stand apart in the spectrogram (middle), where brighter is louder. A detector's job is to produce the bottom panel.",
     alt="A noisy waveform, its log-mel spectrogram with a distinct pattern for each sound, and bars that mark when each of three classes is active.",
     source="Live on synthetic",
 )
@@ -80,7 +82,7 @@ for ax, (name, sound) in zip(axes.flat, sounds.items(), strict=True):
 page.show(
     figure,
     "Tonal sounds draw thin lines, noisy sounds fill areas, and transients are upright strokes.",
-    alt="Spectrograms of the ten built-in sounds: a wavy siren, stacked horn harmonics, dashed beeps, a trilling phone, slanted chirps, fading bell partials, knocks, claps, a low engine and broad rain.",
+    alt="Spectrograms of the ten built-in sounds: a two-note siren, stacked horn harmonics, dashed beeps, a trilling phone, slanted chirps, fading bell partials, knocks, claps, a low engine and broad rain.",
     source="Live on synthetic",
 )
 page.play(sounds)
@@ -104,25 +106,36 @@ page.play(sounds)
 #
 # $$x_{ib} = 10 \log_{10} \sum_k M_{bk} P_{ik}$$
 #
-# With the thesis's settings and librosa's filters {cite:p}`mcfee2015`, that is four lines.
+# With the thesis's settings and librosa's filters {cite:p}`mcfee2015`, that is five lines.
 
 # %%
 import librosa
 
-signal = torch.nn.functional.pad(torch.from_numpy(waveform), (512, 511))  # centre frame 0 on sample 0
+signal = torch.from_numpy(np.pad(waveform, (512, 511)))  # centres frame 0 on sample 0
 frames = signal.unfold(0, size=1024, step=400) * torch.hann_window(1024)
 power = torch.fft.rfft(frames, n=4096).abs() ** 2
 filters = torch.from_numpy(librosa.filters.mel(sr=16000, n_fft=4096, n_mels=64))
 features = 10 * torch.log10(power @ filters.T)
 
 assert torch.allclose(features, sedlib.log_mel(waveform, 16000), atol=1e-3)
-print(f"{len(waveform):,} samples -> {len(features)} frames of {features.shape[1]} bands")
+print(
+    f"{len(waveform):,} samples -> {len(features)} frames of {features.shape[1]} bands"
+)
 
 # %% tags=["hide-input"]
 figure, (left, right) = plt.subplots(1, 2, figsize=(7, 2.6))
 khz = np.fft.rfftfreq(4096, 1 / 16)
-left.plot(khz, (filters / filters.amax(dim=1, keepdim=True))[3::4].T, color=plots.INK, linewidth=0.8)
-left.set(xlabel="frequency (kHz)", ylabel="weight (peak = 1)", title="every fourth mel filter")
+left.plot(
+    khz,
+    (filters / filters.amax(dim=1, keepdim=True))[3::4].T,
+    color=plots.INK,
+    linewidth=0.8,
+)
+left.set(
+    xlabel="frequency (kHz)",
+    ylabel="weight (peak = 1)",
+    title="every fourth mel filter",
+)
 edges = librosa.mel_frequencies(66, fmax=8000)
 right.plot(range(64), edges[1:-1] / 1000, ".", markersize=3)
 right.set(xlabel="band", ylabel="centre (kHz)", title="where the 64 bands lie")
@@ -147,10 +160,12 @@ pd.DataFrame(events).assign(label=[names[event.label] for event in events])
 # %%
 active = np.zeros((100, len(names)), dtype=bool)  # (time, class)
 for onset, offset, label in events:
-    first, end = round(10 * onset, 4), round(10 * offset, 4)  # rounded, or 0.3 s may land in frame 2
+    first, end = round(10 * onset, 4), round(10 * offset, 4)  # against rounding error
     active[int(np.floor(first)) : int(np.ceil(end)), label] = True
 
-assert np.array_equal(active, labels.events_to_frames(events, 100, len(names), frame_rate=10))
+assert np.array_equal(
+    active, labels.events_to_frames(events, 100, len(names), frame_rate=10)
+)
 
 # %% [markdown]
 # **Order**, or *sequential labels*, keeps the sequence of onsets and offsets and forgets the clock. `<dog>` is an
@@ -182,7 +197,12 @@ print([name for name, present in zip(names, tags, strict=True) if present])
 # of ESC-10 {cite:p}`piczak2015`, forty for each of ten classes.
 
 # %% tags=["hide-input"]
-page.play_recordings({kind.name: paths[0] for kind, paths in zip(esc10.KINDS, esc10.files("train"), strict=True)})
+page.play_recordings(
+    {
+        kind.name: paths[0]
+        for kind, paths in zip(esc10.KINDS, esc10.files("train"), strict=True)
+    }
+)
 
 # %% [markdown]
 # ### Where the reference times come from
@@ -204,7 +224,7 @@ for ax, name in zip(axes, ["knock", "bell"], strict=True):
     ax.axhline(-RANGE_DB, color=plots.INK, linestyle=":")
     plots.shade_events(ax, labels.frames_to_events(source.active[:, None], 100), 0)
     ax.set(title=name, xlabel="time (s)", ylim=(-60, 3))
-axes[0].set(ylabel="level below the peak (dB)")
+axes[0].set(ylabel="level (dB, peak = 0)")
 page.show(
     figure,
     "The energy rule (dotted) joins quick knocks into one event (shaded), and ends a bell's stroke while it still rings faintly.",
@@ -234,14 +254,25 @@ from sedlib.report.records import PUBLISHED, find_record
 
 record = find_record(PUBLISHED, Experiment(corpus="esc10"), seed=0)
 sample = [corpus.splits["train"].mix(i).events for i in range(1200)]
-statistics = {"synthetic": label_statistics(sample, [10] * len(sample), len(names)), "esc10": record["corpus"]}
+statistics = {
+    "synthetic": label_statistics(sample, [10] * len(sample), len(names)),
+    "esc10": record["corpus"],
+}
 source = "Live on synthetic and recorded on esc10, 1,200 training clips of each"
 
 figure, axes = plt.subplots(1, 4, figsize=(7, 2.9))
-for pair, (key, classes) in zip(axes.reshape(2, 2), [("synthetic", names), ("esc10", record["classes"])], strict=True):
+for pair, (key, classes) in zip(
+    axes.reshape(2, 2),
+    [("synthetic", names), ("esc10", record["classes"])],
+    strict=True,
+):
     order = np.argsort(statistics[key]["frequency"])
     for ax, measure in zip(pair, ["frequency", "coverage"], strict=True):
-        ax.barh(range(10), 100 * statistics[key][measure][order], color=plots.INK if measure == "frequency" else "#999999")
+        ax.barh(
+            range(10),
+            100 * statistics[key][measure][order],
+            color=plots.INK if measure == "frequency" else "#999999",
+        )
         ax.set(xlabel=f"{measure} (%)", xlim=(0, 75), yticks=[])
     pair[0].set_yticks(range(10), np.array(classes)[order])
     pair[0].set_title(key, loc="left")
@@ -262,7 +293,10 @@ rows = {
 }
 page.table(
     pd.DataFrame(
-        [[scale * s[key] for s in statistics.values()] + [theirs] for key, scale, theirs in rows.values()],
+        [
+            [scale * s[key] for s in statistics.values()] + [theirs]
+            for key, scale, theirs in rows.values()
+        ],
         index=list(rows),
         columns=[*statistics, "thesis"],
     ),
@@ -276,7 +310,12 @@ page.table(
 # sources, but fainter, in an echoing room, over mains hum and a murmur that training never heard.
 
 # %%
-page.play({"A test clip": clips.mix(index).waveform, "A shifted clip": corpus.splits["shifted"].mix(index).waveform})
+page.play(
+    {
+        "A test clip": clips.mix(index).waveform,
+        "A shifted clip": corpus.splits["shifted"].mix(index).waveform,
+    }
+)
 
 # %% [markdown]
 # Mixed clips are kinder than real scenes. Sounds start cleanly, nothing unlabelled intrudes, and no tag is wrong.
@@ -313,7 +352,7 @@ assert torch.allclose(change, torch.tensor(20.0), atol=0.01)
 # ```{exercise} The length of the window
 # :label: ex-window
 # Predict how the phone's trill, a quick alternation of two notes, looks through a window of 8 ms and through one
-# of 256 ms. Then draw both, using the `mel` argument of `sedlib.log_mel`.
+# of 256 ms. Then draw them, using the `mel` argument of `sedlib.log_mel`.
 # ```
 #
 # ```{solution-start} ex-window
@@ -327,10 +366,19 @@ from sedlib.features import Mel
 
 figure, axes = plt.subplots(1, 3, figsize=(7, 2.3), sharey=True)
 for ax, window in zip(axes, [128, 512, 4096], strict=True):
-    plots.spectrogram(ax, sedlib.log_mel(sounds["phone"][:8000], 16000, mel=Mel(window=window, hop=40)), 0.5)
+    plots.spectrogram(
+        ax,
+        sedlib.log_mel(sounds["phone"][:8000], 16000, mel=Mel(window=window, hop=40)),
+        0.5,
+    )
     ax.set(title=f"{window // 16} ms", xlabel="time (s)")
     ax.label_outer()
-page.show(figure, "A longer window buys sharper pitch with blurrier time.", alt="A trill through three windows: smeared in frequency, clearly alternating, and smeared in time.", source="Live on synthetic")
+page.show(
+    figure,
+    "A longer window buys sharper pitch with blurrier time.",
+    alt="A trill through three windows: smeared in frequency, clearly alternating, and smeared in time.",
+    source="Live on synthetic",
+)
 
 # %% [markdown]
 # ```{solution-end}

@@ -38,21 +38,41 @@ plots.use_style()
 # %%
 names = ["dog", "siren", "knock"]
 reference = [Event(0.5, 1.8, 0), Event(7.2, 8.6, 0), Event(2.3, 6.7, 1)]
-estimate = [Event(0.6, 1.9, 0), Event(2.4, 3.8, 1), Event(4.3, 5.8, 1), Event(7.2, 9.3, 2)]
+estimate = [
+    Event(0.6, 1.9, 0),
+    Event(2.4, 3.8, 1),
+    Event(4.3, 5.8, 1),
+    Event(7.2, 9.3, 2),
+]
 
-truth = events_to_frames(reference, 10, 3, frame_rate=1)  # (segment, class), a segment a second
+truth = events_to_frames(reference, 10, 3, frame_rate=1)  # (segment, class)
 predicted = events_to_frames(estimate, 10, 3, frame_rate=1)
 
 # %% tags=["hide-input"]
 figure, axes = plt.subplots(3, figsize=(7, 3.9), sharex=True, height_ratios=[2, 3, 3])
-for ax, events, title in zip(axes, [reference, estimate], ["reference", "estimate"], strict=False):
+for ax, events, title in zip(
+    axes, [reference, estimate], ["reference", "estimate"], strict=False
+):
     plots.event_lanes(ax, events, names)
     ax.set_title(title, loc="left")
 for (segment, label), true in np.ndenumerate(truth):
     if true or predicted[segment, label]:
         word = "miss" if not predicted[segment, label] else "hit" if true else "false"
-        axes[2].barh(label, 0.94, 0.85, segment + 0.03, color=plots.SHADE if word == "hit" else plots.INK)
-        axes[2].text(segment + 0.5, label, word, ha="center", va="center", color="black" if word == "hit" else "white")
+        axes[2].barh(
+            label,
+            0.94,
+            0.85,
+            segment + 0.03,
+            color=plots.SHADE if word == "hit" else plots.INK,
+        )
+        axes[2].text(
+            segment + 0.5,
+            label,
+            word,
+            ha="center",
+            va="center",
+            color="black" if word == "hit" else "white",
+        )
 axes[2].set_yticks(range(3), names)
 axes[2].set(ylim=(2.5, -0.5), xlim=(0, 10), xticks=range(11), xlabel="time (s)")
 axes[2].set_title("one-second segments", loc="left")
@@ -109,16 +129,18 @@ print(f"F1 {f1:.1%}, error rate {error_rate:.1%}")
 
 # %%
 tagging, segments = thesis.table_3_6("tagging"), thesis.table_3_6("segment")
-recomputed = pd.DataFrame({
-    name: {
-        "tagging F1": 100 * tagging[name].f1,
-        "segment precision": 100 * c.precision,
-        "segment recall": 100 * c.recall,
-        "segment F1": 100 * c.f1,
-        "error rate": 100 * c.error_rate,
+recomputed = pd.DataFrame(
+    {
+        name: {
+            "tagging F1": 100 * tagging[name].f1,
+            "segment precision": 100 * c.precision,
+            "segment recall": 100 * c.recall,
+            "segment F1": 100 * c.f1,
+            "error rate": 100 * c.error_rate,
+        }
+        for name, c in segments.items()
     }
-    for name, c in segments.items()
-})
+)
 printed = [
     [45.3, 50.0, 49.5, 48.5, 49.2],
     [49.0, 36.0, 45.6, 38.2, 36.8],
@@ -129,12 +151,23 @@ printed = [
 assert np.array_equal(recomputed.round(1), printed)
 
 # %% tags=["hide-input"]
-errors = pd.DataFrame({
-    name: {"hits": c.tp.sum(), "misses": c.fn.sum(), "false alarms": c.fp.sum(), "substitutions": c.substitutions, "deletions": c.deletions, "insertions": c.insertions}
-    for name, c in segments.items()
-})
+errors = pd.DataFrame(
+    {
+        name: {
+            "hits": c.tp.sum(),
+            "misses": c.fn.sum(),
+            "false alarms": c.fp.sum(),
+            "substitutions": c.substitutions,
+            "deletions": c.deletions,
+            "insertions": c.insertions,
+        }
+        for name, c in segments.items()
+    }
+)
 page.table(
-    pd.concat([errors.map("{:,}".format), recomputed.map("{:.1f}".format)]).rename(columns=plots.TITLES),
+    pd.concat([errors.map("{:,}".format), recomputed.map("{:.1f}".format)]).rename(
+        columns=plots.TITLES
+    ),
     "Counts of segments, and scores in percent. Average pooling has a better F1 than max pooling and a worse error rate than silence.",
     source="The thesis's counts on DCASE 2017; scores computed live",
 )
@@ -154,14 +187,27 @@ page.quote("scoring", missed=100 * 3049 / 4360)
 # **collar** of 0.2 s of a reference event, and ends within 0.2 s or a fifth of that event's length, whichever is
 # more. Each event can be matched once.
 
+
 # %%
 def on_grid(frames):
-    return count_errors(*(events_to_frames(e, frames, 3, frames / 10) for e in (estimate, reference)))
+    return count_errors(
+        *(events_to_frames(e, frames, 3, frames / 10) for e in (estimate, reference))
+    )
 
 
-levels = {"clip": on_grid(1), "segment": on_grid(10), "frame": on_grid(100), "event": event_counts([estimate], [reference], 3)}
+levels = {
+    "clip": on_grid(1),
+    "segment": on_grid(10),
+    "frame": on_grid(100),
+    "event": event_counts([estimate], [reference], 3),
+}
 page.table(
-    pd.DataFrame({level: {"micro F1": 100 * c.f1, "macro F1": 100 * c.macro_f1} for level, c in levels.items()}),
+    pd.DataFrame(
+        {
+            level: {"micro F1": 100 * c.f1, "macro F1": 100 * c.macro_f1}
+            for level, c in levels.items()
+        }
+    ),
     "One answer, in percent, at four levels of strictness. At the event level, the broken siren is a miss and two false alarms.",
     source="A made-up example",
 )
@@ -218,9 +264,22 @@ print(f"mAP {ranking.map:.3f}, mean AUC {ranking.mauc:.3f}, d′ {ranking.d_prim
 figure, (left, right) = plt.subplots(1, 2, figsize=(7, 3.2))
 for c, style in enumerate(["-", "--", ":"]):
     ranked = present[np.argsort(-scores[:, c]), c]
-    recall, look = ranked.cumsum() / ranked.sum(), dict(color=plots.INK, linestyle=style)
-    left.plot((~ranked).cumsum() / (~ranked).sum(), recall, label=f"in {FREQUENCY[c]:.0%} of clips: AUC {ranking.auc[c]:.2f}", **look)
-    right.plot(recall[ranked], (ranked.cumsum() / np.arange(1, len(ranked) + 1))[ranked], label=f"AP {ranking.ap[c]:.2f}", **look)
+    recall, look = (
+        ranked.cumsum() / ranked.sum(),
+        dict(color=plots.INK, linestyle=style),
+    )
+    left.plot(
+        (~ranked).cumsum() / (~ranked).sum(),
+        recall,
+        label=f"in {FREQUENCY[c]:.0%} of clips: AUC {ranking.auc[c]:.2f}",
+        **look,
+    )
+    right.plot(
+        recall[ranked],
+        (ranked.cumsum() / np.arange(1, len(ranked) + 1))[ranked],
+        label=f"AP {ranking.ap[c]:.2f}",
+        **look,
+    )
 left.set(xlabel="false-alarm rate", ylabel="hit rate (recall)")
 right.set(xlabel="recall", ylabel="precision", ylim=(0, 1.02))
 left.legend(loc="lower right")
@@ -252,7 +311,9 @@ page.show(
 # %%
 scores, present = simulate(500, seed=1)
 hits = np.take_along_axis(present, np.argsort(-scores, axis=0), axis=0).cumsum(axis=0)
-hits = np.vstack([np.zeros(3), hits])  # hits[k, c]: those among class c's k best scores
+hits = np.vstack(
+    [np.zeros(3), hits]
+)  # hits[k, c]: those among class c's k best scores
 k = np.arange(len(hits))[:, None]
 
 previous, f = -1.0, 0.0
@@ -269,15 +330,33 @@ assert np.isclose(f, count_errors(scores >= thresholds, present).f1)
 # **validation** clips, and only score the **test** clips.
 
 # %% tags=["hide-input"]
-sizes, (fresh_scores, fresh_present) = [30, 100, 300, 1000, 3000], simulate(20_000, seed=2)
+sizes, (fresh_scores, fresh_present) = (
+    [30, 100, 300, 1000, 3000],
+    simulate(20_000, seed=2),
+)
 outcomes = np.zeros((len(sizes), 100, 2))
 for i, repeat in np.ndindex(outcomes.shape[:2]):
     tuning = simulate(sizes[i], seed=[3, i, repeat])
     tuned = sedlib.tune_thresholds(*tuning)
-    outcomes[i, repeat] = [100 * count_errors(s >= tuned, t).f1 for s, t in (tuning, (fresh_scores, fresh_present))]
+    outcomes[i, repeat] = [
+        100 * count_errors(s >= tuned, t).f1
+        for s, t in (tuning, (fresh_scores, fresh_present))
+    ]
 figure, ax = plt.subplots(figsize=(7, 2.7))
-ax.semilogx(sizes, outcomes[..., 0].mean(axis=1), "o--", color=plots.INK, label="on the clips used for tuning")
-ax.semilogx(sizes, outcomes[..., 1].mean(axis=1), "o-", color=plots.INK, label="on fresh clips")
+ax.semilogx(
+    sizes,
+    outcomes[..., 0].mean(axis=1),
+    "o--",
+    color=plots.INK,
+    label="on the clips used for tuning",
+)
+ax.semilogx(
+    sizes,
+    outcomes[..., 1].mean(axis=1),
+    "o-",
+    color=plots.INK,
+    label="on fresh clips",
+)
 ax.set(xlabel="clips used for tuning", ylabel="micro F1 (%)")
 ax.set_xticks(sizes, sizes)
 ax.legend()
@@ -342,7 +421,9 @@ print(f"F1 {always.f1:.1%}, error rate {always.error_rate:.0%}")
 c = segments["max"]
 before, after = Counts(c.tp, c.fp, c.fn), Counts(c.tp + 300, c.fp + 700, c.fn - 300)
 assert after.f1 > before.f1 and after.error_rate > before.error_rate
-print(f"F1 {before.f1:.1%} -> {after.f1:.1%}; error rate {before.error_rate:.1%} -> {after.error_rate:.1%}")
+print(
+    f"F1 {before.f1:.1%} -> {after.f1:.1%}; error rate {before.error_rate:.1%} -> {after.error_rate:.1%}"
+)
 
 # %% [markdown]
 # ```{solution-end}
@@ -360,9 +441,13 @@ print(f"F1 {before.f1:.1%} -> {after.f1:.1%}; error rate {before.error_rate:.1%}
 # Every onset now falls just outside its collar, so event F1 is zero, while segments and frames hardly notice.
 
 # %%
-late = [Event(onset + 0.25, offset + 0.25, label) for onset, offset, label in reference]
+late = [
+    Event(onset + 0.25, offset + 0.25, label) for onset, offset, label in reference
+]
 for level, rate in [("segment", 1), ("frame", 10)]:
-    grids = (events_to_frames(events, 10 * rate, 3, rate) for events in (late, reference))
+    grids = (
+        events_to_frames(events, 10 * rate, 3, rate) for events in (late, reference)
+    )
     print(f"{level} F1 {count_errors(*grids).f1:.0%}")
 assert event_counts([late], [reference], 3).f1 == 0
 

@@ -47,14 +47,15 @@ torch.set_default_dtype(torch.float64)
 #
 # After training we read the $y_i$ as detections, although no loss ever looked at them directly.
 #
-# Here is a clip to think with. The sound occurs twice. A half-trained network is fairly sure of the first time and
+# Here is a clip to think with, drawn in the next section. The sound occurs twice. A half-trained network is fairly sure of the first time and
 # doubtful of the second. An attention layer, which we meet below, has not yet learned anything.
 
 # %%
 time = torch.arange(40) / 10 + 0.05
 events = [(0.6, 1.4, 0), (2.5, 3.1, 0)]
-probs = 0.06 + 0.68 * torch.exp(-(((time - 1.03) / 0.36) ** 4)) + 0.4 * torch.exp(-(((time - 2.82) / 0.28) ** 4))
-probs = probs + 0.02 * torch.sin(9 * time)
+sure = 0.68 * torch.exp(-(((time - 1.03) / 0.36) ** 4))
+doubtful = 0.40 * torch.exp(-(((time - 2.82) / 0.28) ** 4))
+probs = sure + doubtful + 0.06 + 0.02 * torch.sin(9 * time)
 weights = torch.ones(40)
 
 # %% [markdown]
@@ -81,6 +82,7 @@ weights = torch.ones(40)
 # The thesis {cite:p}`wang2018` collects them from earlier work, among it {cite:t}`maron1998` for noisy-or,
 # {cite:t}`dang2017` and {cite:t}`salamon2017` for the two softmaxes, and {cite:t}`xu2018` for attention.
 
+
 # %%
 def weighted(y, w):
     return (w * y).sum() / w.sum()
@@ -98,11 +100,13 @@ POOL = {
 
 def arguments(name, y, w):
     """One clip and one class, in the library's shape: (batch, time, class)."""
-    return dict(probs=y[None, :, None], method=name, weights=w[None, :, None] if name == "attention" else None)
+    w = w[None, :, None] if name == "attention" else None
+    return dict(probs=y[None, :, None], method=name, weights=w)
 
 
 for name, function in POOL.items():
-    assert torch.isclose(function(probs, weights), sedlib.pool(**arguments(name, probs, weights)))
+    expected = sedlib.pool(**arguments(name, probs, weights))
+    assert torch.isclose(function(probs, weights), expected)
 
 # %% tags=["hide-input"]
 figure, (left, right) = plt.subplots(1, 2, figsize=(7, 2.7), width_ratios=[1.25, 1])
@@ -110,7 +114,13 @@ plots.shade_events(left, events, 0)
 left.plot(time, probs, ".-")
 left.set(xlabel="time (s)", ylabel="frame probability $y_i$", ylim=(0, 1.05))
 pooled = {name: function(probs, weights).item() for name, function in POOL.items()}
-right.bar_label(right.barh([TITLES[n] for n in POOL], pooled.values(), color=[COLOURS[n] for n in POOL]), fmt="%.2f", padding=2)
+right.bar_label(
+    right.barh(
+        [TITLES[n] for n in POOL], pooled.values(), color=[COLOURS[n] for n in POOL]
+    ),
+    fmt="%.2f",
+    padding=2,
+)
 right.set(xlabel="clip probability $y$", xlim=(0, 1.19), xticks=[0, 0.5, 1])
 right.invert_yaxis()
 page.show(
@@ -189,14 +199,22 @@ page.show(
 # %%
 uneven = torch.rand(40, generator=torch.Generator().manual_seed(0))
 for name, function in POOL.items():
-    by_frame, by_weight = torch.autograd.functional.jacobian(function, (probs, uneven))
-    assert torch.allclose(by_frame, pool_gradient(**arguments(name, probs, uneven)).flatten())
-assert torch.allclose(by_weight, attention_gradient(probs[None, :, None], uneven[None, :, None]).flatten())
+    by_frame, by_weight = torch.autograd.functional.jacobian(
+        function, (probs, uneven)
+    )
+    closed = pool_gradient(**arguments(name, probs, uneven))
+    assert torch.allclose(by_frame, closed.flatten())
+
+closed = attention_gradient(probs[None, :, None], uneven[None, :, None])
+assert torch.allclose(by_weight, closed.flatten())  # attention came last
+
 
 # %% tags=["hide-input"]
 def loss_of(name, z, v, tag):
     attention = v[None, :, None] if name == "attention" else None
-    return sedlib.mil_loss(z[None, :, None], torch.tensor([[tag]]), name, attention_logits=attention)
+    return sedlib.mil_loss(
+        z[None, :, None], torch.tensor([[tag]]), name, attention_logits=attention
+    )
 
 
 rows = [*((name, 0) for name in POOL), ("attention", 1)]
@@ -210,9 +228,15 @@ for (name, wrt), pair in zip(rows, axes, strict=True):
         ax.axhline(0, color=plots.INK, linewidth=0.6)
         reach = push.abs().max().item()
         ax.set(ylim=(-1.15 * reach, 1.15 * reach))
-        ax.set_yticks([-reach, 0, reach], [f"−{reach:.1g}", "0", f"{reach:.1g}"], fontsize=8)
-    pair[0].set_ylabel(("attention weights" if wrt else TITLES[name]).replace(" ", "\n"))
-for top, bottom, title in zip(axes[0], axes[-1], ["push if the tag is 1", "push if the tag is 0"], strict=True):
+        ax.set_yticks(
+            [-reach, 0, reach], [f"−{reach:.1g}", "0", f"{reach:.1g}"], fontsize=8
+        )
+    pair[0].set_ylabel(
+        ("attention weights" if wrt else TITLES[name]).replace(" ", "\n")
+    )
+for top, bottom, title in zip(
+    axes[0], axes[-1], ["push if the tag is 1", "push if the tag is 0"], strict=True
+):
     top.set(title=title)
     bottom.set(xlabel="time (s)")
 page.show(
@@ -246,12 +270,14 @@ page.pooling_widget()
 # gradient descent on this single clip. We stop when the loss is small, as a network would stop learning from a clip
 # that it gets right.
 
+
 # %%
 def descend(name, tag, start=probs, steps=3000):
-    z, v = start.logit().requires_grad_(), torch.zeros_like(start, requires_grad=True)
+    z = start.logit().requires_grad_()
+    v = torch.zeros_like(start, requires_grad=True)  # used by attention alone
     optimizer = torch.optim.SGD([z, v], lr=2.0)
     for _ in range(steps):
-        loss = loss_of(name, z, v, tag)  # sedlib.mil_loss, for one clip and one class
+        loss = loss_of(name, z, v, tag)  # sedlib.mil_loss, for one clip
         if loss < 0.1:
             break
         optimizer.zero_grad()
@@ -261,6 +287,7 @@ def descend(name, tag, start=probs, steps=3000):
 
 
 ends = {(name, tag): descend(name, tag) for name in POOL for tag in (1, 0)}
+
 
 # %% tags=["hide-input"]
 def draw_ends(tag):
@@ -273,7 +300,13 @@ def draw_ends(tag):
         ax.set(title=TITLES[name], xlabel="time (s)", ylabel="$y_i$", ylim=(0, 1.03))
         ax.label_outer()
     attention = ends["attention", tag][1]
-    axes[-1, -1].fill_between(time, attention / attention.max(), color=COLOURS["attention"], alpha=0.18, linewidth=0)
+    axes[-1, -1].fill_between(
+        time,
+        attention / attention.max(),
+        color=COLOURS["attention"],
+        alpha=0.18,
+        linewidth=0,
+    )
     return figure
 
 
@@ -298,7 +331,13 @@ page.show(
     alt="Six panels. Max, noisy-or and linear softmax flatten the bumps. Average and exponential softmax shrink them. Attention leaves them standing and moves its weight to the quiet frames.",
     source="Live on a toy clip",
 )
-page.quote("toy", **{f"{name}_left": f"{ends[name, 0][0].max():.2f}" for name in ("attention", "average", "linear")})
+page.quote(
+    "toy",
+    **{
+        f"{name}_left": f"{ends[name, 0][0].max():.2f}"
+        for name in ("attention", "average", "linear")
+    },
+)
 
 # %% [markdown]
 # At the same loss, the highest frame is {glue:text}`toy_linear_left` under linear softmax,
@@ -325,10 +364,15 @@ losses = {
     "clamped": -torch.log(1 - y.clamp(max=1 - 1e-7)).sum(),
     "mil_loss": sedlib.mil_loss(logits, torch.zeros(1, 1), "noisy_or"),
 }
-pd.DataFrame({
-    name: {"loss": loss.item(), "gradient on a frame": torch.autograd.grad(loss, logits)[0].mean().item()}
-    for name, loss in losses.items()
-}).round(2)
+pd.DataFrame(
+    {
+        name: {
+            "loss": loss.item(),
+            "gradient on a frame": torch.autograd.grad(loss, logits)[0].mean().item(),
+        }
+        for name, loss in losses.items()
+    }
+).round(2)
 
 # %% [markdown]
 # ## What to remember

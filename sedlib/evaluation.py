@@ -36,6 +36,11 @@ class Predictions:
     frame_rate: float
     pooling: str
 
+    @property
+    def segment_frames(self) -> int:
+        """The whole number of frames that is nearest to 1 s."""
+        return max(1, round(self.frame_rate))
+
     @cached_property
     def probs(self) -> list[Tensor]:
         """Each clip's frame probabilities."""
@@ -51,7 +56,7 @@ class Predictions:
     @cached_property
     def items(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """Scores and truth, ``(items, class)``, at the levels ``tagging``, ``segment`` and ``frame``."""
-        frames = max(1, round(self.frame_rate))  # a segment is the whole number of frames nearest to 1 s
+        frames = self.segment_frames
         levels: dict[str, list] = {"tagging": [], "segment": [], "frame": []}
         for probs, weights, events in zip(self.probs, self.weights, self.events, strict=True):
             time, classes = probs.shape

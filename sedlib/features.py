@@ -50,7 +50,8 @@ def log_mel(waveform: Tensor | np.ndarray, sample_rate: int, *, mel: Mel = THESI
     Parameters
     ----------
     waveform : (..., samples), floating point, full scale at ±1
-    sample_rate : of `waveform`, in Hz
+    sample_rate
+        Of `waveform`, in Hz.
 
     Returns
     -------

@@ -28,7 +28,8 @@ def mil_loss(
     ----------
     logits : (batch, time, class); ``y_i = sigmoid(logits)``
     tags : (batch, class), in [0, 1]
-    method : as in `sedlib.pool`
+    method
+        As in `sedlib.pool`.
     attention_logits : (batch, time, class), for ``"attention"`` only; ``w_i = exp(attention_logits)``
     lengths : (batch,), the number of real frames in each clip
 

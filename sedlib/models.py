@@ -160,11 +160,16 @@ def build_model(
 
     Parameters
     ----------
-    preset : ``"small"``, ``"fig_3_4b"`` (the thesis's Fig. 3.4(b)) or ``"talnet"`` (its Fig. 3.10)
-    classes, bands : the sizes of the output and of the features
-    attention : add the output layer for attention logits
-    output_bias : the frame logits' bias at the start
-    changes : fields of the preset's `Architecture` to replace, such as ``batch_norm=False``
+    preset
+        ``"small"``, ``"fig_3_4b"`` (the thesis's Fig. 3.4(b)) or ``"talnet"`` (its Fig. 3.10).
+    classes, bands
+        The sizes of the output and of the features.
+    attention
+        Add the output layer for attention logits.
+    output_bias
+        The frame logits' bias at the start.
+    changes
+        Fields of the preset's `Architecture` to replace, such as ``batch_norm=False``.
 
     Examples
     --------

@@ -30,7 +30,8 @@ def pool(probs: Tensor, method: str, *, weights: Tensor | None = None, lengths: 
     Parameters
     ----------
     probs : (batch, time, class), in [0, 1]
-    method : a name from the table
+    method
+        A name from the table.
     weights : (batch, time, class), not negative; for ``"attention"`` only, and need not sum to 1
     lengths : (batch,), the number of real frames in each clip
 

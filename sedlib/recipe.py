@@ -26,22 +26,34 @@ SCHEDULES = ("one_cycle", "plateau", "constant")
 class Recipe:
     """A network, a loss and how to minimise it. The defaults are the book's recipe.
 
-    Attributes
+    Parameters
     ----------
-    loss : ``"mil"`` or ``"slat"`` learns from tags, ``"strong"`` from times
-    pooling : used by the MIL loss, and by every system to score clips and segments
-    network, output_bias : passed to `sedlib.build_model`
-    steps, batch_size : the number of updates, and of clips in each
-    optimizer : ``"adam"``, or ``"muon"`` for Muon on the hidden weights and Adam on the rest
-    learning_rate, weight_decay : the highest rate of the schedule, and the decoupled decay
-    schedule : ``"one_cycle"`` rises for a tenth of the steps and then falls along a cosine to 0;
-        ``"plateau"`` multiplies the rate by `decay` after three validations with no new lowest loss;
-        ``"constant"`` does neither
-    max_gradient : the gradient's norm is clipped to this; 0 for no clipping
-    balance : give the classes equal turns in the batches
-    augment : bend and equalise each example's spectrum
-    validations : how many times the run is validated and saved, evenly spaced
-    keep : ``"best"`` ends with the weights that had the highest validation mAP, ``"last"`` with the last
+    loss
+        ``"mil"`` or ``"slat"`` learns from tags, ``"strong"`` from times.
+    pooling
+        Used by the MIL loss, and by every system to score clips and segments.
+    network, output_bias
+        Passed to `sedlib.build_model`.
+    steps, batch_size
+        The number of updates, and of clips in each.
+    optimizer
+        ``"adam"``, or ``"muon"`` for Muon on the hidden weights and Adam on the rest.
+    learning_rate, weight_decay
+        The highest rate of the schedule, and the decoupled decay.
+    schedule
+        ``"one_cycle"`` rises for a tenth of the steps and then falls along a cosine to 0; ``"plateau"``
+        multiplies the rate by `decay` after three validations with no new lowest loss; ``"constant"`` does
+        neither.
+    max_gradient
+        The gradient's norm is clipped to this; 0 for no clipping.
+    balance
+        Give the classes equal turns in the batches.
+    augment
+        Bend and equalise each example's spectrum.
+    validations
+        How many times the run is validated and saved, evenly spaced.
+    keep
+        ``"best"`` ends with the weights that had the highest validation mAP, ``"last"`` with the last.
     """
 
     loss: str = "mil"

@@ -31,7 +31,8 @@ def tune_thresholds(scores: Any, truth: Any, *, average: str = "micro") -> Any:
     ----------
     scores : (items, class), finite
     truth : (items, class), 0 or 1
-    average : ``"micro"`` for F1 over all classes together; ``"macro"`` for each class's own F1
+    average
+        ``"micro"`` for F1 over all classes together; ``"macro"`` for each class's own F1.
 
     Returns
     -------

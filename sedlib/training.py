@@ -60,8 +60,10 @@ def train(
 
     Parameters
     ----------
-    checkpoint : a file to save to at every validation, and to resume from if it exists
-    progress_bar : by default, shown on a terminal only
+    checkpoint
+        A file to save to at every validation, and to resume from if it exists.
+    progress_bar
+        By default, shown on a terminal only.
     """
     where = resolve_device(device)
     split, classes, frame_rate = corpus.splits["train"], len(corpus.classes), corpus.mel.frame_rate

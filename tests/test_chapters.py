@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import time
+from dataclasses import asdict, replace
 
 import jupytext
 import nbformat
@@ -9,8 +10,10 @@ import papermill
 import pytest
 from conftest import ROOT
 
+from sedlib.report.experiment import Experiment
 from sedlib.report.parameters import read_parameters
 from sedlib.report.runner import execute_book, reproduce
+from sedlib.training import train
 
 DEFAULTS = {"corpus": "esc10", "scale": "book", "seeds": None, "device": "auto", "retrain": False}
 HEADER = "# ---\n# jupyter:\n#   kernelspec: {name: python3, display_name: Python, language: python}\n# ---\n"
@@ -59,15 +62,11 @@ def test_each_notebook_equals_its_source_and_holds_no_output(source):
     )
 
 
-def test_the_paper_scale_is_the_thesis_s_recipe_and_trains(monkeypatch):
-    from dataclasses import replace
-
-    from sedlib.training import train
-
+def test_the_paper_scale_is_the_thesis_s_recipe_and_trains():
     cells = jupytext.read(ROOT / "notebooks/05_five_poolings.py").cells
-    namespace = DEFAULTS | {"scale": "paper", "corpus": "synthetic"}
-    for start in ("from dataclasses", "FIVE ="):
-        exec(next(cell.source for cell in cells if cell.source.startswith(start)), namespace)
+    chosen = read(scale="paper", corpus="synthetic")
+    namespace = {"chosen": chosen, "Experiment": Experiment, "asdict": asdict, "replace": replace}
+    exec(next(cell.source for cell in cells if cell.source.startswith("FIVE =")), namespace)
     linear = namespace["systems"]["linear"]
     assert (linear.network, linear.batch_size, linear.steps, linear.decay) == ("fig_3_4b", 100, 12500, 0.5)
     short = replace(linear, steps=1, batch_size=2, held_out=4)
@@ -108,7 +107,7 @@ def test_reproducing_trains_and_publishes(tmp_path):
 @pytest.mark.slow
 def test_the_quick_scale_trains_live_from_any_folder_with_no_data(tmp_path, monkeypatch):
     monkeypatch.setenv("SEDLIB_DATA", str(tmp_path / "nothing"))
-    options = "-p corpus synthetic -p scale quick -p retrain True".split()
+    options = ["-p", "corpus", "synthetic", "-p", "scale", "quick", "-p", "retrain", "True"]
     started = time.perf_counter()
     command = [
         sys.executable,

@@ -11,7 +11,7 @@ from sedlib.report.claims import CLAIMS
 from sedlib.report.experiment import Experiment
 from sedlib.report.records import PUBLISHED, Record, find_record, pack_picture, write_record
 from sedlib.report.results import PUBLISHED_ONLY, STAGING, Results, get_results
-from sedlib.report.runs import load_model, load_predictions, run
+from sedlib.report.runs import load_model, load_predictions, rescore, run
 
 TINY = Experiment(pooling="attention", steps=4, batch_size=4, validations=2, held_out=12)
 
@@ -111,8 +111,10 @@ def test_a_real_run_keeps_what_rescoring_needs_and_repeats_in_a_worker(cache):
     )
     assert not list(cache.rglob("checkpoint*"))
 
-    again = run(TINY, 0, "cpu")
-    assert {**again.data, "provenance": None} == {**record.data, "provenance": None}
+    for again in (rescore(record), run(TINY, 0, "cpu")):
+        assert {**again.data, "provenance": None} == {**record.data, "provenance": None}
+    with pytest.raises(FileNotFoundError, match="not in the cache"):
+        rescore(find_record(PUBLISHED, Experiment(corpus="esc10"), 0))
     with pytest.raises(FileNotFoundError, match="retrain"):
         load_model(TINY, 2)
 
@@ -123,6 +125,7 @@ def test_published_records_are_small_whole_and_from_committed_code():
     for record in map(Record, paths):
         assert find_record(PUBLISHED, Experiment(**record["config"]), record["seed"]).path == record.path
         assert len(record["provenance.commit"]) == 12 and ("examples" in record.data) == (record["seed"] == 0)
+        assert sum(record["false_alarms"].values()) == record["scores.test.tags.segment.fp"].sum()
         for split in ("validation", "test", "shifted"):
             for tuning in ("tags", "segments", "frames"):
                 scores = record[f"scores.{split}.{tuning}"]
@@ -131,7 +134,8 @@ def test_published_records_are_small_whole_and_from_committed_code():
                 assert scores["segment"]["f1"] == pytest.approx(2 * tp / (2 * tp + fp + fn), abs=1e-5)
 
 
-def test_claims_turn_over_when_the_systems_are_swapped():
+def test_claims_turn_over_when_the_systems_are_swapped(monkeypatch):
+    monkeypatch.setenv(PUBLISHED_ONLY, "1")
     recipe = Experiment(corpus="esc10")
     names = ("max", "average", "linear", "exponential", "attention")
     real = get_results({name: replace(recipe, pooling=name) for name in names}, seeds=range(5))

@@ -15,12 +15,15 @@ from sedlib.recipe import Recipe
 class Experiment(Recipe):
     """A `Recipe` and the data to use it on. With a seed, it fixes a run.
 
-    Attributes
+    Parameters
     ----------
-    corpus : a name for `sedlib.data.load_corpus`
-    held_out : the number of clips in each split but training
-    n_fft : the length of the Fourier transform. The thesis pads its window of 1,024 samples to 4,096, which
-        only interpolates the spectrum; the default leaves that time to training.
+    corpus
+        A name for `sedlib.data.load_corpus`.
+    held_out
+        The number of clips in each split but training.
+    n_fft
+        The length of the Fourier transform. The thesis pads its window of 1,024 samples to 4,096, which only
+        interpolates the spectrum; the default leaves that time to training.
     """
 
     corpus: str = "synthetic"

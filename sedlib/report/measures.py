@@ -42,6 +42,7 @@ def measure(predictions: dict[str, Predictions]) -> dict:
             for level, (values, truth) in test.items.items()
             if level != "frame"
         },
+        "false_alarms": _false_alarms(test, thresholds["tags"]),
         "frames": _frame_statistics(test),
     }
 
@@ -82,6 +83,16 @@ def _scores(predictions: Predictions, thresholds: np.ndarray) -> dict:
 
 def _counts(counts: Counts) -> dict:
     return _attributes(counts, "f1 macro_f1 error_rate tp fp fn substitutions deletions insertions")
+
+
+def _false_alarms(predictions: Predictions, thresholds: np.ndarray) -> dict:
+    """Falsely detected segments, by whether their clip holds the class, is wrongly tagged, or is rejected."""
+    clips, tags = predictions.items["tagging"]
+    segments, active = predictions.items["segment"]
+    sizes = [-(-len(probs) // predictions.segment_frames) for probs in predictions.probs]
+    alarms, tagged = (segments >= thresholds) & ~active, clips >= thresholds
+    places = {"positive": tags, "mistagged": ~tags & tagged, "rejected": ~tags & ~tagged}
+    return {name: (alarms & np.repeat(place, sizes, axis=0)).sum() for name, place in places.items()}
 
 
 def _frame_statistics(predictions: Predictions) -> dict:

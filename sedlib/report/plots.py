@@ -54,7 +54,8 @@ def spectrogram(ax: Axes, features: ArrayLike, seconds: float, *, top_hz: float 
 
     values = as_array(features)
     extent = (0, seconds, 0, float(librosa.hz_to_mel(top_hz)))
-    image = ax.imshow(values.T, "magma", origin="lower", aspect="auto", extent=extent, vmin=values.max() - 60)
+    floor = max(values.min(), values.max() - 60)
+    image = ax.imshow(values.T, "magma", origin="lower", aspect="auto", extent=extent, vmin=floor)
     ticks = np.array([hz for hz in (0, 1000, 3000, 8000, 16000) if hz <= top_hz])
     ax.set_yticks(librosa.hz_to_mel(ticks), [f"{hz / 1000:g}" for hz in ticks])
     ax.set_ylabel("kHz")
@@ -93,6 +94,18 @@ def seed_curves(ax: Axes, x: ArrayLike, curves: np.ndarray, system: str) -> None
     """Draw the mean of ``(seed, x)`` curves, in a band from the lowest seed to the highest."""
     ax.fill_between(x, curves.min(axis=0), curves.max(axis=0), color=COLOURS[system], alpha=0.2, linewidth=0)
     ax.plot(x, curves.mean(axis=0), color=COLOURS[system], label=TITLES[system])
+
+
+def name_points(ax: Axes, x: np.ndarray, y: np.ndarray, names: Sequence[str]) -> None:
+    """Write a name beside each point, moved up, with a leader, where it would cover another name."""
+    placed: list[tuple[float, float]] = []
+    width, height = 0.25 * np.ptp(ax.get_xlim()), 0.055 * np.ptp(ax.get_ylim())
+    for i in np.argsort(y):
+        level = max([y[i], *(other + height for left, other in placed if abs(left - x[i]) < width)])
+        placed.append((x[i], level))
+        leader = {"arrowstyle": "-", "color": "#999999", "linewidth": 0.5, "shrinkA": 0, "relpos": (0, 0.5)}
+        spot = (x[i] + width / 6, level)
+        ax.annotate(names[i], (x[i], y[i]), spot, arrowprops=leader, va="center", size=7.5, parse_math=False)
 
 
 def confusions(ax: Axes, matrix: np.ndarray, names: Sequence[str], order: Sequence[int]) -> None:

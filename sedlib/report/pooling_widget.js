@@ -84,20 +84,19 @@
   function panel(parent, method, onWeights = false) {
     const box = add(parent, "div", { "data-panel": onWeights ? "weights" : method });
     add(box, "b", {}, onWeights ? "attention weights" : titles[method]);
-    const score = add(box, "span"), scale = add(box, "small", { style: "display:block;opacity:0.8" });
-    const svg = add(box, "svg", { viewBox: `0 0 ${WIDTH} 130`, role: "img", style: "width:100%;display:block" });
+    const figures = add(box, "small", { style: "display:block;white-space:nowrap;font-size:0.75rem" });
+    const svg = add(box, "svg", { viewBox: `0 0 ${WIDTH} 180`, role: "img", style: "width:100%;display:block" });
     const bars = state.probs.map((_, i) => add(svg, "rect", { x: i * STEP + 4, width: STEP - 8, fill: colours[method] }));
-    add(svg, "line", { x2: WIDTH, y1: 65, y2: 65, stroke: "currentColor", opacity: 0.5 });
+    add(svg, "line", { x2: WIDTH, y1: 90, y2: 90, stroke: "currentColor", opacity: 0.5 });
     return () => {
       const { y, rest = 1 - y, slope, byWeight } = pool(method, state.probs, state.weights);
       const urge = state.tag ? 1 / y : -1 / rest; // -dL/dy
       const push = state.probs.map((v, i) => urge * (onWeights ? byWeight[i] : slope[i] * v * (1 - v)));
-      const largest = Math.max(...push.map(Math.abs)), unit = 62 / Math.max(largest, 0.02);
-      score.textContent = onWeights ? "" : `: y = ${y.toFixed(3)}`;
-      scale.textContent = `largest push ${largest.toFixed(3)}`;
+      const largest = Math.max(...push.map(Math.abs)), unit = 87 / Math.max(largest, 0.02);
+      figures.textContent = `y = ${y.toFixed(3)}, top push ${largest.toFixed(3)}`;
       box.dataset.score = y;
       set(svg, { "aria-label": `Push on each frame: ${push.map((v) => v.toFixed(3)).join(", ")}` });
-      bars.forEach((bar, i) => set(bar, { y: 65 - unit * Math.max(push[i], 0), height: unit * Math.abs(push[i]), "data-push": push[i] }));
+      bars.forEach((bar, i) => set(bar, { y: 90 - unit * Math.max(push[i], 0), height: unit * Math.abs(push[i]), "data-push": push[i] }));
     };
   }
 

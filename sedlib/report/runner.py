@@ -1,7 +1,7 @@
 """Executing the chapters with papermill, from the root of a checkout.
 
-``python -m sedlib.report.runner book`` executes them for the book, and ``... reproduce [NN]`` retrains their
-records and publishes them.
+``python -m sedlib.report.runner book`` executes them for the book, ``... reproduce [NN]`` retrains their
+records and publishes them, and ``... rescore`` measures the published runs again.
 """
 
 import argparse
@@ -19,9 +19,9 @@ import nbformat
 import papermill
 
 from sedlib.data.download import ADDRESSES, on_disk
-from sedlib.report.records import PUBLISHED
+from sedlib.report.records import PUBLISHED, Record
 from sedlib.report.results import PUBLISHED_ONLY, STAGING, copy_record
-from sedlib.report.runs import fingerprint
+from sedlib.report.runs import fingerprint, rescore
 from sedlib.storage import atomic
 
 _PACKAGE = Path(__file__).parents[1]
@@ -84,7 +84,13 @@ def _execute(source: Path, parameters: dict, *, echo: bool = False) -> nbformat.
         path = Path(folder) / "chapter.ipynb"
         nbformat.write(jupytext.read(source), path)
         return papermill.execute_notebook(
-            path, None, parameters, cwd=folder, progress_bar=False, stdout_file=sys.stdout if echo else None
+            path,
+            None,
+            parameters,
+            cwd=folder,
+            progress_bar=False,
+            stdout_file=sys.stdout if echo else None,
+            extra_arguments=["--IPKernelApp.log_level=ERROR"],
         )
 
 
@@ -99,10 +105,16 @@ def _environment(name: str, value: str) -> Iterator[None]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("task", choices=["book", "reproduce"])
+    parser.add_argument("task", choices=["book", "reproduce", "rescore"])
     parser.add_argument("chapter", nargs="?", default="")
     arguments = parser.parse_args()
     try:
-        execute_book(Path()) if arguments.task == "book" else reproduce(Path(), arguments.chapter)
+        if arguments.task == "book":
+            execute_book(Path())
+        elif arguments.task == "reproduce":
+            reproduce(Path(), arguments.chapter)
+        else:
+            for record in [rescore(Record(path)) for path in sorted(PUBLISHED.glob("*.json"))]:
+                copy_record(record.path, PUBLISHED)
     except (ValueError, OSError, papermill.PapermillExecutionError) as error:
         sys.exit(str(error))

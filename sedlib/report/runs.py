@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+import shutil
 import subprocess
 from collections.abc import Callable
 from dataclasses import asdict
@@ -70,6 +71,19 @@ def load_predictions(experiment: Experiment, seed: int, split: str = "test") -> 
     )
 
 
+def rescore(record: Record) -> Record:
+    """Measure a run again from its logits in the cache, and update its record there."""
+    experiment, seed = Experiment(**record["config"]), record["seed"]
+    cached = find_record(cache_folder() / "records", experiment, seed)
+    if not cached or cached["provenance.date"] != record["provenance.date"]:
+        raise FileNotFoundError(f"The run behind {record.path.name} is not in the cache; retrain it.")
+    splits = [name for name in experiment.load_corpus().splits if name != "train"]
+    contents = cached.data | measure({name: load_predictions(experiment, seed, name) for name in splits})
+    contents["provenance"]["rescored"] = _commit()
+    write_record(cached.path, contents.pop("config"), contents)
+    return Record(cached.path, "cached")
+
+
 @lru_cache
 def fingerprint() -> str:
     """A digest of the code below the report layer: everything that training depends on."""
@@ -134,16 +148,23 @@ def _run_folder(experiment: Experiment, seed: int) -> Path:
     )
 
 
+def _commit() -> str:
+    """The checkout's commit, marked if the library's code differs from it."""
+    if not ((_PACKAGE.parent / ".git").exists() and shutil.which("git")):
+        return "unknown"
+
+    def git(*arguments: str) -> str:
+        done = subprocess.run(["git", *arguments], cwd=_PACKAGE, capture_output=True, text=True)
+        return done.stdout.strip()
+
+    changed = git("status", "--porcelain", "--", "*.py")
+    return (git("rev-parse", "--short=12", "HEAD") or "unknown") + "-dirty" * bool(changed)
+
+
 def _provenance(device: torch.device) -> dict:
-    commit = "unknown"
-    if (_PACKAGE.parent / ".git").exists():
-        describe = ["git", "describe", "--always", "--abbrev=12", "--dirty", "--exclude=*"]
-        commit = (
-            subprocess.run(describe, cwd=_PACKAGE, capture_output=True, text=True).stdout.strip() or commit
-        )
     packages = ("sedlib", "torch", "numpy", "scipy", "librosa", "av", "soxr")
     return {
-        "commit": commit,
+        "commit": _commit(),
         "code": fingerprint(),
         "versions": {"python": platform.python_version(), **{name: version(name) for name in packages}},
         "device": torch.cuda.get_device_name(device)
