@@ -67,6 +67,9 @@ page.show(
 # we cannot pick one class for each moment. The task is *polyphonic*: every class gets its own yes or no at every
 # moment.
 #
+# A sound's *frequency* is how many times a second the air vibrates, in hertz (Hz), and we hear it as pitch. A note
+# also has energy at whole multiples of its lowest frequency. These are its *harmonics*, and their mix is its timbre.
+#
 # Sounds differ along two lines {cite:p}`wang2018`. In frequency, a sound is **tonal**, with its energy at a few
 # pitches, or **noisy**, with its energy spread out. In time, it is **transient** like a knock, **intermittent**
 # like an alarm, or **continuous** like rain. The ten built-in classes cover the combinations. Each is made by a
@@ -92,21 +95,24 @@ page.play(sounds)
 #
 # Those pictures are also the network's input. They are made in three steps.
 #
-# 1. **Cut and transform.** Every 25 ms, take the 64 ms around that instant, taper its ends with a Hann window
-#    $h$, and measure the power at each frequency with a Fourier transform. One such slice is a **frame**.
+# 1. **Cut and transform.** Every 25 ms, take the 64 ms around that instant: one such slice is a **frame**. Fade it in
+#    and out with a smooth bump, the *Hann window* $h$, so that the cuts do not click. Then compare it with sine waves
+#    of many frequencies, to find how much power it has at each. That comparison is the **Fourier transform**.
 # 2. **Group frequencies.** We hear 200 and 300 Hz as far apart, and 6,200 and 6,300 Hz as nearly the same. The
 #    **mel** scale follows the ear: 64 triangular filters $M$ sum the power in bands that widen as the frequency
 #    rises.
 # 3. **Take the logarithm.** Audible powers span many factors of ten. In **decibels**, making a sound louder adds a
 #    constant to its picture and leaves the pattern as it was.
 #
-# For frame $i$ with samples $s_i[m]$, frequency bin $k$, a transform of length $N$ and band $b$:
+# Write $s_i[m]$ for the samples of frame $i$, and $\mathrm{j}$ for $\sqrt{-1}$. The $k$th sine wave makes $k$ cycles in
+# $N$ samples. The power that it finds, and the feature of band $b$, are
 #
 # $$P_{ik} = \Big|\sum_m h[m]\, s_i[m]\, e^{-2\pi \mathrm{j} km/N}\Big|^2$$
 #
 # $$x_{ib} = 10 \log_{10} \sum_k M_{bk} P_{ik}$$
 #
-# With the thesis's settings and librosa's filters {cite:p}`mcfee2015`, that is five lines.
+# A frame has 1,024 samples. The thesis pads it with zeros to $N = 4096$, which draws the same spectrum on a finer
+# grid; our training runs skip the padding, to save time. With the thesis's settings and librosa's filters {cite:p}`mcfee2015`, that is five lines.
 
 # %%
 import librosa
@@ -242,7 +248,7 @@ page.show(
 # - **No source crosses splits.** ESC-10 comes in five folds, which keep excerpts of one original recording
 #   together. Folds 1 to 3 make the training clips, fold 4 the validation clips and fold 5 the test clips.
 # - **Mixtures do not run out.** There are 200,000 training clips, each made on demand from its index. What a
-#   network can still memorise is the sources: there are only 24 of each class.
+#   network can still memorise is the sources: `esc10` has only 24 of each class.
 # - **Classes are unequal**, as in real corpora. Their *frequency* is the share of training clips that hold them,
 #   and their *coverage* is how much of such a clip they fill. As in DCASE 2017, the validation and test clips have
 #   all classes equally often.
@@ -310,12 +316,10 @@ page.table(
 # sources, but fainter, in an echoing room, over mains hum and a murmur that training never heard.
 
 # %%
-page.play(
-    {
-        "A test clip": clips.mix(index).waveform,
-        "A shifted clip": corpus.splits["shifted"].mix(index).waveform,
-    }
-)
+from dataclasses import replace
+
+shifted = replace(clips, shifted=True).mix(index).waveform
+page.play({"The first clip again": waveform, "Its sounds, shifted": shifted})
 
 # %% [markdown]
 # Mixed clips are kinder than real scenes. Sounds start cleanly, nothing unlabelled intrudes, and no tag is wrong.

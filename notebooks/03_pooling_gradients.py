@@ -31,7 +31,6 @@ from sedlib.report import page, plots
 from sedlib.report.plots import COLOURS, TITLES
 
 plots.use_style()
-torch.set_default_dtype(torch.float64)
 
 # %% [markdown]
 # ## Bags of frames
@@ -51,6 +50,7 @@ torch.set_default_dtype(torch.float64)
 # doubtful of the second. An attention layer, which we meet below, has not yet learned anything.
 
 # %%
+torch.set_default_dtype(torch.float64)  # so that our checks can be strict
 time = torch.arange(40) / 10 + 0.05
 events = [(0.6, 1.4, 0), (2.5, 3.1, 0)]
 sure = 0.68 * torch.exp(-(((time - 1.03) / 0.36) ** 4))
@@ -138,8 +138,8 @@ page.show(
 #
 # $$-\frac{\partial L}{\partial z_i} = \frac{t - y}{y(1 - y)} \cdot \frac{\partial y}{\partial y_i} \cdot y_i (1 - y_i)$$
 #
-# The first is the same for all frames: positive on a positive clip, negative on a negative one, and fading as the
-# clip comes right. The last, the slope of the sigmoid, is always positive. So the character of a pooling function
+# The first is the same for all frames: positive on a positive clip, negative on a negative one, and largest when the
+# clip is most wrong. The last, the slope of the sigmoid, is always positive. So the character of a pooling function
 # lies in the middle factor.
 #
 # ### Max: one frame
@@ -155,8 +155,8 @@ page.show(
 #
 # The push is $y_i (1 - y) / y$ on a positive clip, and $-y_i$ on a negative one (Eq. 3.9). Every frame is reached,
 # but look at the sizes. Many small probabilities are enough to make $y$ nearly 1, and then a positive clip pushes
-# no more. A negative clip goes on pushing every frame down. Noisy-or is *lenient on misses and harsh on false
-# alarms*.
+# no more. A negative clip goes on pushing every frame down. The thesis sums it up as "harsh on false
+# positives and lenient on false negatives" (§3.1.4).
 #
 # ### The weighted averages
 #
@@ -180,7 +180,8 @@ page.show(
 #
 # This one *changes sign*. A positive clip raises the frames above $y/2$ and lowers those below, so it sharpens
 # whatever contrast it finds. It is the only one of the six by which a positive clip can teach that a frame is
-# inactive.
+# inactive. A negative clip does the reverse, and *raises* the quiet frames a little. That does no lasting harm: the
+# loud frames fall, $y/2$ falls with them, and in the end every frame is above it and on the way down.
 #
 # ### Attention: two ways out
 #
@@ -209,7 +210,11 @@ closed = attention_gradient(probs[None, :, None], uneven[None, :, None])
 assert torch.allclose(by_weight, closed.flatten())  # attention came last
 
 
-# %% tags=["hide-input"]
+# %% [markdown]
+# To see the pushes themselves, we differentiate the library's loss.
+
+
+# %%
 def loss_of(name, z, v, tag):
     attention = v[None, :, None] if name == "attention" else None
     return sedlib.mil_loss(
@@ -217,6 +222,7 @@ def loss_of(name, z, v, tag):
     )
 
 
+# %% tags=["hide-input"]
 rows = [*((name, 0) for name in POOL), ("attention", 1)]
 figure, axes = plt.subplots(len(rows), 2, figsize=(7, 8), sharex=True)
 for (name, wrt), pair in zip(rows, axes, strict=True):
@@ -277,7 +283,7 @@ def descend(name, tag, start=probs, steps=3000):
     v = torch.zeros_like(start, requires_grad=True)  # used by attention alone
     optimizer = torch.optim.SGD([z, v], lr=2.0)
     for _ in range(steps):
-        loss = loss_of(name, z, v, tag)  # sedlib.mil_loss, for one clip
+        loss = loss_of(name, z, v, tag)
         if loss < 0.1:
             break
         optimizer.zero_grad()

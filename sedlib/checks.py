@@ -16,8 +16,16 @@ def one_of(name: str, value: Any, choices: Collection[Any]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(str, choices))}; got {value!r}")
 
 
+def check_count(name: str, value: Any) -> None:
+    """Raise a ValueError unless `value` is a whole number, 1 or more."""
+    if not isinstance(value, int | np.integer) or value < 1:
+        raise ValueError(f"{name} must be a whole number, 1 or more; got {value!r}")
+
+
 def frame_mask(frames: Tensor, lengths: Lengths) -> Tensor:
     """Mark the real frames of a padded ``(batch, time, any)`` tensor; returns ``(batch, time, 1)``."""
+    if not isinstance(frames, Tensor):
+        raise TypeError(f"expected a torch tensor; got {type(frames).__name__}")
     if frames.ndim != 3 or frames.shape[1] == 0:
         raise ValueError(f"expected (batch, time, class) with at least one frame; got {tuple(frames.shape)}")
     batch, time, _ = frames.shape

@@ -62,11 +62,13 @@ def log_mel(waveform: Tensor | np.ndarray, sample_rate: int, *, mel: Mel = THESI
     >>> log_mel(torch.zeros(441000), 44100).shape
     torch.Size([400, 64])
     """
-    x = torch.from_numpy(waveform.copy()) if isinstance(waveform, np.ndarray) else waveform
+    x = waveform if isinstance(waveform, Tensor) else torch.from_numpy(np.array(waveform))
     if not x.is_floating_point():
         raise ValueError(f"waveform must be floating point, with full scale at ±1; got {x.dtype}")
     if x.ndim == 0 or x.numel() == 0:
         raise ValueError(f"waveform has no samples; its shape is {tuple(x.shape)}")
+    if x.ndim > 1 and x.shape[-1] <= 8 < x.shape[-2]:
+        raise ValueError(f"samples must be the last axis, and channels come before it; got {tuple(x.shape)}")
     clips = x.reshape(-1, x.shape[-1]).to(torch.promote_types(x.dtype, torch.float32))
     if not clips.sum().isfinite():
         raise ValueError("waveform holds NaN or infinity")

@@ -105,6 +105,6 @@ def checked_events(events: Iterable[Event], classes: float = math.inf) -> list[E
     for event in events:
         if not 0 <= event.onset <= event.offset < math.inf:
             raise ValueError(f"{event}: times must be finite, with 0 <= onset <= offset")
-        if not 0 <= event.label < classes:
+        if not 0 <= event.label < classes or event.label % 1:
             raise ValueError(f"{event}: there is no class {event.label}")
-    return [event for event in events if event.offset > event.onset]
+    return [Event(onset, offset, int(label)) for onset, offset, label in events if offset > onset]

@@ -107,7 +107,7 @@ class CRNN(nn.Module):
         mask = frame_mask(features, lengths)
         if features.shape[2] != len(self.mean):
             raise ValueError(f"the network takes {len(self.mean)} bands; got {features.shape[2]}")
-        x = ((features - self.mean) / self.std).where(mask, 0.0)[:, None]
+        x = ((features.to(self.mean.dtype) - self.mean) / self.std).where(mask, 0.0)[:, None]
         sizes = mask.sum(dim=(1, 2)).cpu()
         for block in self.blocks:
             x, sizes = block(x, sizes)

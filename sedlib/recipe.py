@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 from torch import Tensor
 
-from sedlib.checks import one_of
+from sedlib.checks import check_count, one_of
 from sedlib.data.batches import Batch
 from sedlib.losses import mil_loss, slat_loss, strong_loss
 from sedlib.models import CRNN, PRESETS, Outputs, build_model
@@ -83,8 +84,13 @@ class Recipe:
         if self.pooling == "attention" and self.loss != "mil":
             raise ValueError("attention weights are only learned with loss='mil'")
         for name in ("steps", "batch_size", "validations"):
-            if not isinstance(value := getattr(self, name), int) or value < 1:
-                raise ValueError(f"{name} must be a whole number, 1 or more; got {value!r}")
+            check_count(name, getattr(self, name))
+        for name in ("learning_rate", "weight_decay", "decay", "max_gradient"):
+            if not getattr(self, name) >= 0:
+                raise ValueError(f"{name} must be 0 or more; got {getattr(self, name)}")
+        for name, value in vars(self).items():
+            if isinstance(value, np.generic):  # from a sweep; a checkpoint or a record takes plain numbers
+                object.__setattr__(self, name, value.item())
 
     def build(self, classes: int, bands: int) -> CRNN:
         """The untrained network."""

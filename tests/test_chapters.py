@@ -25,7 +25,7 @@ def read(**changes):
 
 def test_parameters_are_read_as_papermill_passes_them():
     assert [read(retrain=value).retrain for value in ("false", "true", True, 0)] == [False, True, True, False]
-    seeds = [read(seeds=value).seeds for value in (None, 2, "[3, 7]", "3,7", [4])]
+    seeds = [read(seeds=value).seeds for value in (None, 2, "[3, 7]", "7,3", [4])]
     assert seeds == [[0, 1, 2, 3, 4], [0, 1], [3, 7], [3, 7], [4]]
     assert read(scale="quick").seeds == [0]
 

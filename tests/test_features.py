@@ -63,7 +63,12 @@ def test_digital_silence_sits_on_the_floor():
 
 @pytest.mark.parametrize(
     ("waveform", "message"),
-    [(np.zeros(9, np.int16), "floating point"), (np.zeros(0), "no samples"), (np.full(9, np.nan), "NaN")],
+    [
+        (np.zeros(9, np.int16), "floating point"),
+        (np.zeros(0), "no samples"),
+        (np.full(9, np.nan), "NaN"),
+        (np.zeros((500, 2)), "last axis"),
+    ],
 )
 def test_bad_waveforms_are_refused(waveform, message):
     with pytest.raises(ValueError, match=message):

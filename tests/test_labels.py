@@ -38,6 +38,10 @@ def test_frames_of_an_event(onset, offset, frames):
     assert labels.events_to_frames([Event(onset, offset, 0)], 10, 1, 10).nonzero()[0].tolist() == frames
 
 
+def test_events_may_come_as_an_array():
+    assert labels.events_to_frames(np.array([[0, 1, 1.0]]), 1, 2, 1).tolist() == [[False, True]]
+
+
 def test_overlaps_merge_and_touching_events_do_not():
     assert labels.merge_events([(2, 4, 0), (1, 3, 0), (4, 5, 0), (2, 3, 1)]) == [
         (1, 4, 0),
@@ -52,7 +56,7 @@ def test_simultaneous_boundaries_put_offsets_first_then_class_order():
     assert labels.format_sequence(sequence, "abc") == "<c> </c> <a> <b> </a> </b>"
 
 
-@pytest.mark.parametrize("event", [(2, 1, 0), (-1, 1, 0), (0, np.nan, 0), (0, 1, 2), (0, 1, -1)])
+@pytest.mark.parametrize("event", [(2, 1, 0), (-1, 1, 0), (0, np.nan, 0), (0, 1, 2), (0, 1, -1), (0, 1, 0.5)])
 def test_impossible_events_are_refused(event):
     with pytest.raises(ValueError, match="Event"):
         labels.events_to_frames([event], 10, 2, 10)

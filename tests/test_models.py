@@ -1,8 +1,9 @@
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 
-from sedlib import build_model, mil_loss
+from sedlib import build_model, log_mel, mil_loss
 from sedlib.models import PRESETS, Conv
 
 
@@ -30,6 +31,10 @@ def test_padding_changes_neither_logits_nor_gradients(preset, frames, training):
         )
     assert results[0][0].shape[1] == -(-frames // 4)
     torch.testing.assert_close(*results)
+
+
+def test_features_of_a_float64_waveform_are_accepted():
+    assert build_model("small", classes=2)(log_mel(np.zeros((1, 16000)), 16000)).shape == (1, 10, 2)
 
 
 def test_a_clip_scores_the_same_beside_a_longer_one():

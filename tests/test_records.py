@@ -11,6 +11,7 @@ from sedlib.report.claims import CLAIMS
 from sedlib.report.experiment import Experiment
 from sedlib.report.records import PUBLISHED, Record, find_record, pack_picture, write_record
 from sedlib.report.results import PUBLISHED_ONLY, STAGING, Results, get_results
+from sedlib.report.runner import publish
 from sedlib.report.runs import load_model, load_predictions, rescore, run
 
 TINY = Experiment(pooling="attention", steps=4, batch_size=4, validations=2, held_out=12)
@@ -55,6 +56,13 @@ def test_a_new_field_orphans_no_record_and_a_new_default_claims_none(tmp_path):
     assert not find_record(tmp_path, Later(**old), 1)
     assert not find_record(tmp_path, Later(**old, dropout=0.1), 0)
     assert not find_record(tmp_path, Later(learning_rate=1 / 3), 0)
+
+
+def test_publishing_replaces_the_run_s_record_under_an_older_name(tmp_path):
+    store(tmp_path, TINY).rename(tmp_path / f"{TINY.run_name(0, 'older')}.json")
+    other, new = store(tmp_path, replace(TINY, steps=5)), store(tmp_path / "new", TINY)
+    publish(Record(new), tmp_path)
+    assert {path.name for path in tmp_path.glob("*.json")} == {other.name, new.name}
 
 
 @pytest.fixture

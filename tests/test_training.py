@@ -74,7 +74,7 @@ def test_the_seed_alone_decides_the_run():
 
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
     recipe, path = (
-        replace(TINY, steps=40, validations=10, schedule="plateau", keep="last"),
+        replace(TINY, steps=np.int64(40), validations=10, schedule="plateau", keep="last"),
         tmp_path / "run.pt",
     )
     code = (
@@ -136,6 +136,16 @@ def test_an_example_depends_only_on_the_seed_and_its_position():
     assert len({clip.features.sum().item() for clip in whole}) == 20  # a clip never comes twice unchanged
 
 
+def test_a_batch_has_all_three_kinds_of_label_at_any_frame_rate():
+    clips = [Clip(torch.zeros(7, 1), [Event(0.02, 0.05, 1), Event(0, 0.02, 0)]), Clip(torch.zeros(3, 1), [])]
+    batch = collate(clips, 2, frame_rate=100, stride=2)
+    assert batch.lengths.tolist() == [7, 3] and batch.sequences == [[0, 1, 2, 3], []]
+    assert batch.tags.tolist() == [[1, 1], [0, 0]] and batch.active[0].T.tolist() == [
+        [1, 0, 0, 0],
+        [0, 1, 1, 0],
+    ]
+
+
 def test_gradient_account_of_max_pooling():
     batch = collate([Clip(torch.zeros(4, 1), [Event(0, 2, 0)]), Clip(torch.zeros(3, 1), [])], 1, 1, 1)
     logits = torch.tensor([[-1.0, 0, -1, -1], [0, -1, -1, 9]])[..., None].requires_grad_()
@@ -159,7 +169,8 @@ def test_orthogonalising_approaches_the_polar_factor(shape):
 
 
 @pytest.mark.parametrize(
-    "change", [{"loss": "hinge"}, {"steps": 0}, {"loss": "strong", "pooling": "attention"}]
+    "change",
+    [{"loss": "hinge"}, {"steps": 0}, {"max_gradient": -1}, {"loss": "strong", "pooling": "attention"}],
 )
 def test_bad_recipes_are_refused(change):
     with pytest.raises(ValueError, match=next(iter(change))):

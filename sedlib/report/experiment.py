@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass, fields
 
-from sedlib.checks import one_of
+from sedlib.checks import check_count, one_of
 from sedlib.data import CORPORA, load_corpus
 from sedlib.data.corpus import Corpus
 from sedlib.features import Mel
@@ -33,6 +33,7 @@ class Experiment(Recipe):
     def __post_init__(self) -> None:
         super().__post_init__()
         one_of("corpus", self.corpus, CORPORA)
+        check_count("held_out", self.held_out)
 
     def load_corpus(self) -> Corpus:
         """The corpus, with this experiment's features."""

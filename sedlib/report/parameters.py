@@ -50,7 +50,7 @@ def _seeds(text: str) -> list[int]:
     if text.isdecimal():
         seeds = list(range(int(text)))
     elif re.fullmatch(r"[\[(]?[\d\s,]+[\])]?", text):
-        seeds = [int(number) for number in re.findall(r"\d+", text)]
+        seeds = sorted(int(number) for number in re.findall(r"\d+", text))
     if not seeds or len(set(seeds)) < len(seeds):
         raise ValueError(f"seeds must be a count, such as 3, or different seeds, such as [0, 4]; got {text}")
     return seeds

@@ -48,27 +48,25 @@ def use_style() -> None:
     )
 
 
-def spectrogram(ax: Axes, features: ArrayLike, seconds: float, *, top_hz: float = 8000) -> AxesImage:
-    """Draw the loudest 60 dB of log-mel features, ``(frames, bands)``, whose bands reach `top_hz`."""
+def spectrogram(ax: Axes, features: ArrayLike, seconds: float) -> AxesImage:
+    """Draw the loudest 60 dB of log-mel features, ``(frames, bands)``, that reach 8 kHz."""
     import librosa  # slow to import
 
     values = as_array(features)
-    extent = (0, seconds, 0, float(librosa.hz_to_mel(top_hz)))
+    extent = (0, seconds, 0, float(librosa.hz_to_mel(8000)))
     floor = max(values.min(), values.max() - 60)
     image = ax.imshow(values.T, "magma", origin="lower", aspect="auto", extent=extent, vmin=floor)
-    ticks = np.array([hz for hz in (0, 1000, 3000, 8000, 16000) if hz <= top_hz])
+    ticks = np.array([0, 1000, 3000, 8000])
     ax.set_yticks(librosa.hz_to_mel(ticks), [f"{hz / 1000:g}" for hz in ticks])
     ax.set_ylabel("kHz")
     return image
 
 
-def event_lanes(
-    ax: Axes, events: Sequence[Sequence[float]], names: Sequence[str], *, colour: str = INK
-) -> None:
+def event_lanes(ax: Axes, events: Sequence[Sequence[float]], names: Sequence[str]) -> None:
     """Draw events as bars, with a lane for each class that occurs."""
     labels = sorted({int(label) for _, _, label in events})
     for onset, offset, label in events:
-        ax.barh(labels.index(int(label)), offset - onset, 0.6, onset, color=colour)
+        ax.barh(labels.index(int(label)), offset - onset, 0.6, onset, color=INK)
     ax.set_yticks(range(len(labels)), [names[label] for label in labels], parse_math=False)
     ax.set_ylim(max(len(labels), 1) - 0.5, -0.5)
 

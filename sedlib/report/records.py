@@ -43,11 +43,17 @@ class Record:
         return _from_json(value)
 
 
-def find_record(folder: Path, experiment: Experiment, seed: int, origin: str = "recorded") -> Record | None:
-    """The record of a run in a folder, if there is one."""
+def find_records(folder: Path, experiment: Experiment, seed: int, origin: str = "recorded") -> list[Record]:
+    """The records of a run in a folder."""
     records = (Record(path, origin) for path in folder.glob(f"{experiment.run_name(seed, '*')}.json"))
-    matching = [record for record in records if experiment.matches(record["config"])]
-    return max(matching, key=lambda record: record["provenance.date"], default=None)
+    return [record for record in records if experiment.matches(record["config"])]
+
+
+def find_record(folder: Path, experiment: Experiment, seed: int, origin: str = "recorded") -> Record | None:
+    """The newest record of a run in a folder, if there is one."""
+    return max(
+        find_records(folder, experiment, seed, origin), key=lambda r: r["provenance.date"], default=None
+    )
 
 
 def write_record(path: Path, config: dict, contents: dict) -> None:

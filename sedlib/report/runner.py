@@ -19,7 +19,8 @@ import nbformat
 import papermill
 
 from sedlib.data.download import ADDRESSES, on_disk
-from sedlib.report.records import PUBLISHED, Record
+from sedlib.report.experiment import Experiment
+from sedlib.report.records import PUBLISHED, Record, find_records
 from sedlib.report.results import PUBLISHED_ONLY, STAGING, copy_record
 from sedlib.report.runs import fingerprint, rescore
 from sedlib.storage import atomic
@@ -68,8 +69,16 @@ def reproduce(root: Path, chapter: str = "", *, publish_to: Path = PUBLISHED) ->
         with _environment(STAGING, str(staging)):
             _execute(source, {"retrain": True}, echo=True)
         for path in staging.glob("[!.]*.json"):
-            copy_record(path, publish_to)
+            publish(Record(path), publish_to)
     shutil.rmtree(staging)
+
+
+def publish(record: Record, folder: Path) -> None:
+    """Copy a record into a folder, in place of any other record of the same run."""
+    copy_record(record.path, folder)
+    for other in find_records(folder, Experiment(**record["config"]), record["seed"]):
+        if other.path.name != record.path.name:  # named before a setting was added
+            other.path.unlink()
 
 
 def _chapters(root: Path) -> list[Path]:
@@ -115,6 +124,6 @@ if __name__ == "__main__":
             reproduce(Path(), arguments.chapter)
         else:
             for record in [rescore(Record(path)) for path in sorted(PUBLISHED.glob("*.json"))]:
-                copy_record(record.path, PUBLISHED)
+                publish(record, PUBLISHED)
     except (ValueError, OSError, papermill.PapermillExecutionError) as error:
         sys.exit(str(error))

@@ -18,6 +18,7 @@ from safetensors.torch import load_file, save_file
 
 from sedlib.data.corpus import Clip, label_statistics
 from sedlib.evaluation import Predictions, predict
+from sedlib.labels import Event
 from sedlib.models import CRNN
 from sedlib.report.experiment import Experiment
 from sedlib.report.measures import example_clips, measure
@@ -62,10 +63,11 @@ def load_predictions(experiment: Experiment, seed: int, split: str = "test") -> 
     """The output of a run that you trained, from the cache, to be scored in new ways."""
     saved = load_file(_run_folder(experiment, seed) / f"{split}.safetensors")
     lengths = saved["lengths"].tolist()
+    rows = saved["events"].split(saved["event_counts"].tolist())
     return Predictions(
         list(saved["logits"].split(lengths)),
         list(saved["attention_logits"].split(lengths)) if "attention_logits" in saved else None,
-        [clip.events for clip in _clips(experiment.load_corpus().splits[split])],
+        [[Event(onset, offset, int(label)) for onset, offset, label in clip.tolist()] for clip in rows],
         saved["frame_rate"].item(),
         experiment.pooling,
     )
@@ -101,15 +103,8 @@ def _train_and_score(experiment: Experiment, seed: int, device: str, checkpoint:
     predictions = {}
     for name, split in corpus.splits.items():
         if name != "train":
-            predictions[name] = found = predict(model, _clips(split), experiment, rate)[0]
-            tensors = {
-                "logits": torch.cat(found.logits),
-                "lengths": torch.tensor([len(logits) for logits in found.logits]),
-                "frame_rate": torch.tensor(found.frame_rate, dtype=torch.float64),
-            }
-            if found.attention_logits:
-                tensors["attention_logits"] = torch.cat(found.attention_logits)
-            _save(tensors, checkpoint.with_name(f"{name}.safetensors"))
+            predictions[name] = predict(model, _clips(split), experiment, rate)[0]
+            _save_predictions(predictions[name], checkpoint.with_name(f"{name}.safetensors"))
 
     sample = _clips(corpus.splits["train"], 2 * experiment.held_out)
     seconds = [len(clip.features) / rate for clip in sample]
@@ -132,6 +127,20 @@ def _train_and_score(experiment: Experiment, seed: int, device: str, checkpoint:
 
 # The runs in one process score the same clips.
 _clips: Callable[..., list[Clip]] = lru_cache(maxsize=5)(load_clips)
+
+
+def _save_predictions(found: Predictions, path: Path) -> None:
+    """With their reference events, so that they can be scored whatever becomes of the corpus."""
+    tensors = {
+        "logits": torch.cat(found.logits),
+        "lengths": torch.tensor([len(logits) for logits in found.logits]),
+        "events": torch.tensor([event for clip in found.events for event in clip], dtype=torch.float64),
+        "event_counts": torch.tensor([len(clip) for clip in found.events]),
+        "frame_rate": torch.tensor(found.frame_rate, dtype=torch.float64),
+    }
+    if found.attention_logits:
+        tensors["attention_logits"] = torch.cat(found.attention_logits)
+    _save(tensors, path)
 
 
 def _save(tensors: dict[str, torch.Tensor], path: Path) -> None:
