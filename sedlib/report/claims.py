@@ -20,7 +20,7 @@ DIFFUSE = ("average", "exponential", "attention")
 
 def max_errs_by_misses(results: Results) -> Claim:
     """Claim 4."""
-    test = higher("max: over half of segment errors are misses", _miss_share(results, "max"), 50)
+    test = higher("max: misses > 50% of segment errors", _miss_share(results, "max"), 50)
     return Claim(4, "Max pooling errs mostly by misses", "Tables 3.5, 3.6", (test,))
 
 
@@ -39,7 +39,7 @@ def weighted_beat_max(results: Results) -> Claim:
 def diffuse_err_by_false_alarms(results: Results) -> Claim:
     """Claim 6."""
     tests = [
-        higher(f"{name}: over half of segment errors are false alarms", 100 - _miss_share(results, name), 50)
+        higher(f"{name}: false alarms > 50% of segment errors", 100 - _miss_share(results, name), 50)
         for name in DIFFUSE
     ] + [
         higher(
@@ -80,7 +80,7 @@ def linear_localises_best(results: Results) -> Claim:
 def attention_flees(results: Results) -> Claim:
     """Claim 8."""
     share = 100 * results.over_seeds("attention", "frames.low_attention.negative")
-    test = higher("negative clips: over half of the attention is on the lower half of frames", share, 50)
+    test = higher("negative clips: attention on the lower half of frames > 50%", share, 50)
     return Claim(8, "On negative clips attention moves to the low-probability frames", "Fig. 3.6", (test,))
 
 
@@ -89,7 +89,7 @@ def coverage_helps(results: Results) -> Claim:
     coverage = results["linear"][0]["corpus.coverage"]
     tests = [
         correlated(
-            f"{task} F1 rises with coverage (r)", coverage, class_f1(results, "linear", task).mean(axis=0)
+            f"{task} F1 against coverage: r > 0", coverage, class_f1(results, "linear", task).mean(axis=0)
         )
         for task in ("tagging", "segment")
     ]

@@ -64,7 +64,7 @@ def verdict(claim: Claim, source: str) -> None:
     if claim.comparisons:
         rows = {
             c.statement: {
-                "estimate": f"{c.estimate:.2f}",
+                "difference": f"{c.estimate:.2f}",
                 "90% interval": "–" if math.isnan(c.p) else "{:.2f}\u00a0to\u00a0{:.2f}".format(*c.interval),
                 "p": "–" if math.isnan(c.p) else "<0.001" if c.p < 0.001 else f"{c.p:.3f}",
                 "outcome": c.outcome,
