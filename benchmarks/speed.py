@@ -2,7 +2,7 @@
 
 import sys
 from statistics import median
-from time import perf_counter
+from time import perf_counter, sleep
 
 import librosa
 import numpy as np
@@ -41,6 +41,8 @@ CASES = [
 
 
 def seconds(function):
+    sleep(0.3)  # the other library's idle threads spin for a while, and would slow this one
+    function()
     started = perf_counter()
     function()
     return perf_counter() - started
@@ -51,8 +53,7 @@ def main():
     missed = False
     for name, peer_name, make, least in CASES:
         pair = make()
-        # Twice in a row, timing the second: each library's idle threads spin a while, and slow the other's.
-        rounds = [[(seconds(function), seconds(function))[1] for function in pair] for _ in range(9)]
+        rounds = [[seconds(function) for function in pair] for _ in range(9)]
         ours, peer = map(median, zip(*rounds, strict=True))
         missed |= peer / ours < least
         print(f"{name}: {1000 * ours:.0f} ms; {peer_name}: {1000 * peer:.0f} ms; ", end="")
