@@ -49,7 +49,7 @@ plots.use_style()
 
 # %% [markdown]
 # Those are the chapter's parameters, which you can change with [papermill](../running.md#execute-a-chapter). The
-# figures and verdicts follow them. The prose discusses the published runs.
+# figures and verdicts follow them. The prose and the captions discuss the published runs.
 #
 # ## One training step
 #
@@ -121,7 +121,8 @@ def by_system(rows, systems=SIX, digits=1):
     return pd.DataFrame(
         {
             TITLES[s]: {
-                row: page.mean_and_spread(get(s), digits) for row, get in rows.items()
+                row: page.mean_and_spread(get(s), 0 if ", ms" in row else digits)
+                for row, get in rows.items()
             }
             for s in systems
         }
@@ -238,22 +239,21 @@ if len(a) > 1:
     freedom = (len(a) - 1) * (va + vb) ** 2 / (va**2 + vb**2)
     p = stats.t.sf((a.mean() - b.mean()) / np.sqrt(va + vb), freedom)
     assert np.isclose(p, higher("linear > max", a, b).p)
-    print(
-        f"Segment F1, linear softmax minus max: {a.mean() - b.mean():.1f} points, p = {p:.1g}"
-    )
+    print(f"linear − max: {a.mean() - b.mean():.1f} points of F1, p = {p:.1g}")
 
 # %% [markdown]
 # As in the thesis, a comparison holds if $p < 0.05$. It fails if its opposite holds, and otherwise it is open. A
 # claim is *reproduced* only if all its comparisons hold ([more on verdicts](../records.md#verdicts)). Open a claim to
-# see them, each with the difference between its two sides. We wrote the comparisons down before scoring any test clip.
+# see them, each with the difference between its two sides. We wrote the comparisons down before scoring any `esc10`
+# test clip.
 
 # %%
 page.verdict(CLAIMS[5](results), source)
 
 # %% [markdown]
 # Only linear softmax clearly beats max on segments, and nothing beats it on tagging. Max is a much stronger baseline
-# here than in the thesis, and average and exponential softmax are weaker. A likely reason is the length of the
-# sounds. In over 40% of DCASE's clips one event fills the whole clip (thesis §4.1.1), and then raising every frame is
+# here than in the thesis, and average and exponential softmax, "the two averages" from now on, are weaker. A
+# likely reason is the length of the sounds. In over 40% of DCASE's clips one event fills the whole clip (thesis §4.1.1), and then raising every frame is
 # exactly right. In our clips it hardly ever is. We test that explanation [below](#which-classes-are-hard).
 #
 # ### Two ways to be wrong
@@ -319,8 +319,8 @@ page.verdict(CLAIMS[6](results), source)
 
 # %% [markdown]
 # Max, average and exponential softmax behave as their gradients foretold. Claim 6 falls on attention alone, which here
-# misses a little more than it invents, and has about the error rate of max. Linear softmax and even the strong-label
-# system also lean towards misses, more than in the thesis.
+# misses a little more than it invents, and has about the error rate of max. Linear softmax, nearly even in the thesis,
+# leans towards misses here. So does the strong-label system.
 #
 # Average pooling and attention raise their false alarms in different places. We can sort them by what the system
 # made of the whole clip.
@@ -339,7 +339,7 @@ def alarms(place):
 
 page.table(
     by_system({row: alarms(place) for row, place in places.items()}, digits=0),
-    "False segments. The averages spill over from true events; attention raises its alarms in clips that it says are empty of the class. Max cannot do that, since no frame exceeds its clip.",
+    "False segments. The two averages spill over from true events; attention raises its alarms in clips that it says are empty of the class. Max cannot do that, since no frame exceeds its clip.",
     source=source,
 )
 page.quote(
@@ -371,7 +371,10 @@ def draw_frames(columns):
     for column, (number, label) in zip(axes.T, columns, strict=True):
         clip = first[f"examples.{number}"]
         plots.spectrogram(column[0], clip["spectrogram"], clip["seconds"])
-        column[0].set_title(f"{names[label]}, clip {clip['index']}", parse_math=False)
+        absent = "" if label in present[number] else " (absent)"
+        column[0].set_title(
+            f"{names[label]}{absent}, clip {clip['index']}", parse_math=False
+        )
         for ax, system in zip(column[1:], SIX, strict=True):
             record = results[system][0]
             example = record[f"examples.{number}"]
@@ -475,8 +478,8 @@ page.quote(
 # clips it puts {glue:text}`low_attention_positive`%, and on negative ones {glue:text}`low_attention_negative`%. So on a negative clip,
 # attention lets go of the high frames, but on average it does not flee to the low ones.
 #
-# The gradient suggests why. The push on a weight is proportional to $y_i - y$. On most negative clips all the frames
-# are near zero, so there is almost no push, while every positive clip teaches attention to seek the sound.
+# The gradient suggests why. The push on a weight is proportional to $y_i - y$. On a negative clip, $y$ and most of the
+# frames are soon near zero, so there is little push, while every positive clip teaches attention to seek the sound.
 #
 # The harm that the thesis warns of is real all the same: {glue:text}`attention_rejected`% of this system's false segments lie
 # in clips that it rightly rejects. For that, attention need not flee a false alarm. It is enough not to favour it.
@@ -517,7 +520,7 @@ figure.legend(
 )
 page.show(
     figure,
-    "The averages keep raising frames where there is no sound; under linear softmax, the net push on those soon falls to about zero. On the left, the other three poolings lie under the strong-label line at 100%. Bands span the seeds.",
+    "The two averages keep raising frames where there is no sound; under linear softmax, the net push on those soon falls to about zero. On the left, the other three poolings lie under the strong-label line at 100%. Bands span the seeds.",
     alt="Curves over training of the share of active frames raised, and of the mean push on active and on inactive frames, for six systems.",
     source=source,
 )
@@ -633,7 +636,7 @@ quote_means(
 
 # %% [markdown]
 # Linear softmax stays ahead, and thresholds of its own add only {glue:text}`gain_linear` points to its segment F1. But its lead
-# over max narrows: max gains {glue:text}`gain_max` points, and reaches {glue:text}`own_max`% against {glue:text}`own_linear`%. Much of what max
+# over max narrows: max gains {glue:text}`gain_max` points, and reaches {glue:text}`own_max`% against {glue:text}`own_linear`%. Part of what max
 # "misses" is there in its frames, under a threshold that was set for its peaks. So linear softmax's main advantage is
 # a practical one. It works with thresholds tuned on tags, and tags may be all you have.
 #
@@ -670,8 +673,8 @@ page.show(
 )
 
 # %% [markdown]
-# The main confusions are ones that an ear would understand: two engines, and two kinds of sharp, repeated sound in the
-# clock and the dog. Remember that each class has only eight test recordings, so a few odd ones can colour a whole row.
+# The main confusions are ones that an ear would understand: one engine for another, and rain for the other hissing
+# sounds, waves and fire. Remember that each class has only eight test recordings, so a few odd ones can colour a whole row.
 #
 # The thesis found that its best classes were those that fill most of a clip, and that being frequent did not help.
 
@@ -688,7 +691,12 @@ for pair, task in zip(axes, ["tagging", "segment"], strict=True):
             xlabel=f"{measure} (%)",
             ylabel=f"{task} F1 (%)",
         )
-        ax.set(xlim=(0, 1.3 * np.nanmax(x)))
+        ax.set(
+            xlim=(0, 1.3 * np.nanmax(x)), ylim=(np.nanmin(f1) - 3, np.nanmax(f1) + 12)
+        )
+        ax.set_yticks(
+            [tick for tick in ax.get_yticks() if np.nanmin(f1) - 3 <= tick <= 100]
+        )
         plots.name_points(ax, x, f1.mean(axis=0), names)
         ax.label_outer()
 page.show(
@@ -721,7 +729,7 @@ ax.set(xlabel="coverage (%)", ylabel="segment F1, minus max's (points)")
 ax.legend(loc="lower right")
 page.show(
     figure,
-    "The two averages are far behind max on short sounds, and catch up or pass it on long ones. Each point is a class; subtracting max's score takes out how hard the class is.",
+    "The two averages are far behind max on short sounds, and come near it or pass it on long ones. Each point is a class; subtracting max's score takes out how hard the class is.",
     alt="For average and exponential softmax, the difference from max pooling rises with coverage from strongly negative to positive. For linear softmax it is slightly positive throughout.",
     source=source,
 )
@@ -819,7 +827,8 @@ assert not results.over_seeds("max", "false_alarms.rejected").any()
 # Only a little. A threshold can mend scores that have all slipped, but not a ranking that has gone wrong.
 
 # %%
-for split, on in [("test", "frames"), ("shifted", "frames"), ("shifted", "retuned")]:
+cases = [("test", "frames"), ("shifted", "frames"), ("shifted", "retuned")]
+for split, on in cases:
     f1 = score(results, "linear", "frame.macro_f1", tuned_on=on, split=split)
     print(f"{split}, {on}: {f1.mean():.1f}%")
 
@@ -841,7 +850,8 @@ for split, on in [("test", "frames"), ("shifted", "frames"), ("shifted", "retune
 
 # %%
 for metric in ("tagging.f1", "segment.f1"):
-    wins = score(results, "linear", metric)[:, None] > score(results, "max", metric)
+    a, b = score(results, "linear", metric), score(results, "max", metric)
+    wins = a[:, None] > b
     print(f"{metric}: {wins.sum()} of {wins.size} pairs")
 
 # %% [markdown]
@@ -861,7 +871,8 @@ for metric in ("tagging.f1", "segment.f1"):
 #
 # ```python
 # quick = Experiment(corpus="synthetic", pooling="noisy_or", **SCALES["quick"])
-# (errors,) = counts(get_results({"noisy_or": quick}, seeds=[0]), "noisy_or", "segment")
+# mine = get_results({"noisy_or": quick}, seeds=[0])
+# (errors,) = counts(mine, "noisy_or", "segment")
 # print(errors.fn.sum(), "misses,", errors.fp.sum(), "false alarms")
 # ```
 # ````

@@ -4,11 +4,12 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 import pytest
 import torch
-from conftest import needs_esc10
+from conftest import ROOT, needs_esc10
 
 from sedlib.report import results
-from sedlib.report.claims import CLAIMS
+from sedlib.report.claims import CLAIMS, WEIGHTED, score
 from sedlib.report.experiment import Experiment
+from sedlib.report.plots import TITLES
 from sedlib.report.records import PUBLISHED, Record, find_record, pack_picture, write_record
 from sedlib.report.results import PUBLISHED_ONLY, STAGING, Results, get_results
 from sedlib.report.runner import publish
@@ -142,6 +143,16 @@ def test_published_records_are_small_whole_and_from_committed_code():
                 assert scores["segment"]["f1"] == pytest.approx(2 * tp / (2 * tp + fp + fn), abs=1e-5)
 
 
+def test_the_readme_s_figures_are_the_records(monkeypatch):
+    monkeypatch.setenv(PUBLISHED_ONLY, "1")
+    systems = {name: Experiment(corpus="esc10", pooling=name) for name in ("max", *WEIGHTED)}
+    systems["strong"] = Experiment(corpus="esc10", loss="strong", pooling="max")
+    found, readme = get_results(systems, seeds=range(5)), (ROOT / "README.md").read_text(encoding="utf-8")
+    for name in systems:
+        means = [score(found, name, m).mean() for m in ("tagging.f1", "segment.f1", "segment.error_rate")]
+        assert "{} | {:.1f} | {:.1f} | {:.1f} |".format(TITLES[name], *means) in readme
+
+
 def test_claims_turn_over_when_the_systems_are_swapped(monkeypatch):
     monkeypatch.setenv(PUBLISHED_ONLY, "1")
     recipe = Experiment(corpus="esc10")
@@ -161,5 +172,5 @@ def test_a_published_record_can_be_retrained():
     published, fresh = find_record(PUBLISHED, experiment, 0), run(experiment, 0, "cpu")
     np.testing.assert_equal(fresh["corpus"], published["corpus"])
     assert fresh["history.loss"] == pytest.approx(published["history.loss"], rel=0.05)
-    for score in ("tags.tagging.f1", "tags.segment.f1", "frames.frame.macro_f1", "ranking.map"):
-        assert fresh[f"scores.test.{score}"] == pytest.approx(published[f"scores.test.{score}"], abs=0.03)
+    for metric in ("tags.tagging.f1", "tags.segment.f1", "frames.frame.macro_f1", "ranking.map"):
+        assert fresh[f"scores.test.{metric}"] == pytest.approx(published[f"scores.test.{metric}"], abs=0.03)
