@@ -9,6 +9,7 @@ dependencies:
   - joblib>=1.4
   - librosa>=0.11,<2
   - matplotlib-base>=3.9
+  - numba>=0.60
   - numpy>=2
   - pandas>=2.2
   - pooch>=1.8

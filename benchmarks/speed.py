@@ -10,6 +10,7 @@ import torch
 from sklearn.metrics import average_precision_score
 
 import sedlib
+from sedlib.ctl import log_likelihood
 
 rng = np.random.default_rng(0)
 
@@ -33,10 +34,36 @@ def thresholds():
     return lambda: sedlib.tune_thresholds(scores, truth), lambda: average_precision_score(truth, scores)
 
 
+def ctl_batch(clips):
+    probs = torch.from_numpy(rng.random((clips, 100, 35), dtype=np.float32)).requires_grad_()
+    return probs, [rng.integers(70, size=rng.integers(2, 25)).tolist() for _ in range(clips)]
+
+
+def ctl_against_ctc():
+    probs, sequences = ctl_batch(500)
+    log_probs = torch.randn(100, 500, 71).log_softmax(dim=2).requires_grad_()
+    targets = torch.tensor([token + 1 for sequence in sequences for token in sequence])
+    sizes = torch.full((500,), 100), torch.tensor([len(sequence) for sequence in sequences])
+    return (
+        lambda: torch.autograd.grad(sedlib.ctl_loss(probs, sequences), probs),
+        lambda: torch.autograd.grad(torch.nn.functional.ctc_loss(log_probs, targets, *sizes), log_probs),
+    )
+
+
+def ctl_against_readable():
+    probs, sequences = ctl_batch(50)
+    return (
+        lambda: torch.autograd.grad(sedlib.ctl_loss(probs, sequences), probs),
+        lambda: torch.autograd.grad(sum(map(log_likelihood, probs, sequences)), probs),
+    )
+
+
 # What is timed, its peer, and the least ratio that we promise.
 CASES = [
     ("log_mel, 16 clips of 10 s", "librosa", features, 2),
     ("tune_thresholds, 20,371 × 527", "scikit-learn's mAP", thresholds, 1),
+    ("ctl_loss and gradient, 500 × 100 × 35", "torch's ctc_loss, 71 tokens", ctl_against_ctc, 4),
+    ("ctl_loss and gradient, 50 × 100 × 35", "the readable version", ctl_against_readable, 1),
 ]
 
 

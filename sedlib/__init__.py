@@ -6,6 +6,7 @@ Equation numbers refer to Wang (2018), *Polyphonic Sound Event Detection with We
 
 from importlib.metadata import version
 
+from sedlib.ctl import ctl_loss
 from sedlib.features import log_mel
 from sedlib.labels import Event
 from sedlib.losses import mil_loss, slat_loss, strong_loss
@@ -19,6 +20,7 @@ __all__ = [
     "POOLINGS",
     "Event",
     "build_model",
+    "ctl_loss",
     "log_mel",
     "mil_loss",
     "pool",
