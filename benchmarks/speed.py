@@ -83,7 +83,7 @@ def main():
         rounds = [[seconds(function) for function in pair] for _ in range(9)]
         ours, peer = map(median, zip(*rounds, strict=True))
         missed |= peer / ours < least
-        print(f"{name}: {1000 * ours:.0f} ms; {peer_name}: {1000 * peer:.0f} ms; ", end="")
+        print(f"{name}: {1000 * ours:.1f} ms; {peer_name}: {1000 * peer:.0f} ms; ", end="")
         print(f"{peer / ours:.1f} times as fast (promised: {least})")
     sys.exit(missed)
 

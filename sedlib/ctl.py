@@ -123,7 +123,10 @@ class _Kernel(torch.autograd.Function):
         from sedlib.ctl_kernel import losses_and_gradient  # numba is slow to import
 
         values = probs.detach().cpu().contiguous().numpy()
-        losses, gradient = losses_and_gradient(values, FLOOR, torch.get_num_threads(), *labels_and_options)
+        threads = torch.get_num_threads()
+        losses, gradient = losses_and_gradient(values, FLOOR, threads, *labels_and_options)
+        if torch.get_num_threads() != threads:  # numba resets it on starting up
+            torch.set_num_threads(threads)
         for clip in np.flatnonzero(np.isnan(losses)):
             raise ValueError(f"clip {clip}: probs must lie in [0, 1]; apply a sigmoid to logits first")
         ctx.save_for_backward(torch.from_numpy(gradient).to(probs.device))

@@ -9,11 +9,10 @@ Logarithms in the trellis are slow, and one scale for each frame is not enough: 
 thousands of orders of magnitude under a frame's largest. So each state has an exponent of its own.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-from numba import njit
+from numba import njit, prange
 
 _compile = njit(nogil=True, cache=True, error_model="numpy")
 _BASE = 2.0**300  # a state's value is mantissa × _BASE ** exponent
@@ -26,16 +25,33 @@ def losses_and_gradient(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each clip's ``-log P``, or NaN for bad `probs`, and its gradient. `labels` are as in `_clips`."""
     losses, gradient = np.empty(len(probs)), np.empty_like(probs)
-    threads = max(1, min(threads, len(probs)))
-    with ThreadPoolExecutor(threads) as pool:
-        shares = [
-            pool.submit(_clips, i, threads, probs, losses, gradient, floor, *labels)
-            for i in range(1, threads)
-        ]
-        _clips(0, threads, probs, losses, gradient, floor, *labels)
-        for share in shares:
-            share.result()
+    if threads == 1:
+        _clips(0, 1, probs, losses, gradient, floor, *labels)
+    else:
+        _in_parallel(threads, probs, losses, gradient, floor, labels)
     return losses, gradient
+
+
+# With OpenMP, numba borrows torch's threads. Threads of our own would compete with those as they spin, idle.
+@njit(parallel=True, cache=True)
+def _in_parallel(
+    threads: int, probs: np.ndarray, losses: np.ndarray, gradient: np.ndarray, floor: float, labels: tuple
+) -> None:
+    frames, tokens, starts, concurrence, product = labels
+    for first in prange(threads):  # type: ignore[attr-defined]
+        _clips(
+            int(first),
+            threads,
+            probs,
+            losses,
+            gradient,
+            floor,
+            frames,
+            tokens,
+            starts,
+            concurrence,
+            product,
+        )
 
 
 @_compile
@@ -64,15 +80,17 @@ def _clips(
         odds = np.empty((edges, len(sequence)))
         for t in range(edges):
             for i, token in enumerate(sequence):
-                n = np.uint64(t * classes + (token >> 1))
-                a, b = (after[n], before[n]) if token & 1 else (before[n], after[n])
+                at = np.uint64(t * classes + (token >> 1))
+                a, b = (after[at], before[at]) if token & 1 else (before[at], after[at])
                 z = min(max(_rise(a, b, product), floor), 1 - floor)
                 odds[t, i] = z / (1 - z)
-        log_total, onward = _forward(odds, min(concurrence, max(len(sequence), 1)))
+        if concurrence == 1:  # as a constant, it lets the compiler remove the innermost loops
+            log_total, counts = _forward_backward(odds, 1)
+        else:
+            log_total, counts = _forward_backward(odds, min(concurrence, max(len(sequence), 1)))
         losses[clip] = -log_silence - log_total
 
         # by_* holds 1 / (1 - z), or 0 where z is clamped. As 1 / z = 1 + 1 / δ, it only needs a factor.
-        counts = _posterior(onward)
         for t in range(edges):
             for i, token in enumerate(sequence):
                 slopes = by_offset if token & 1 else by_onset
@@ -124,12 +142,13 @@ def _silence(
     return np.log(silent[:count]).sum()
 
 
-@_compile
-def _forward(odds: np.ndarray, concurrence: int) -> tuple[float, np.ndarray]:
+@njit(inline="always")
+def _forward_backward(odds: np.ndarray, concurrence: int) -> tuple[float, np.ndarray]:
     """``log A``, by Eq. 4.7 in Horner's form: ``α(i) + δ_i (α(i - 1) + δ_{i-1} (α(i - 2) + ...))``.
 
-    Also returns ``onward[t, i, j]``: for a path that reaches state ``i`` at edge ``t`` by emitting at least
-    ``j`` boundaries there, the chance that it emitted more.
+    Also returns the chance that each boundary lies at each edge, ``(edges, boundaries)``. For that, the way
+    forward notes ``onward[t, i, j]``: if a path reaches state ``i`` at edge ``t`` by emitting at least ``j``
+    boundaries there, the chance that it emitted more. The way back then needs only plain probabilities.
     """
     edges, length = odds.shape
     onward = np.zeros((edges, length + 1, concurrence))
@@ -152,21 +171,15 @@ def _forward(odds: np.ndarray, concurrence: int) -> tuple[float, np.ndarray]:
                 elif m < _LOW:
                     m, e = m * _BASE, e - 1
             mantissa[i], exponent[i] = m, e
-    return np.log(mantissa[length]) + exponent[length] * np.log(_BASE), onward
 
-
-@_compile
-def _posterior(onward: np.ndarray) -> np.ndarray:
-    """The chance that each boundary lies at each edge, ``(edges, boundaries)``, walking back from the end."""
-    edges, states, concurrence = onward.shape
-    counts, occupied = np.zeros((edges, states - 1)), np.zeros(states)
+    counts, occupied = np.zeros((edges, length)), np.zeros(length + 1)
     occupied[-1] = 1
     for t in range(edges - 1, -1, -1):
-        for i in range(1, states):
+        for i in range(1, length + 1):
             mass = occupied[i]
             for j in range(min(concurrence, i)):
                 mass *= onward[t, i, j]
                 counts[t, i - j - 1] += mass
                 occupied[i - j] -= mass
                 occupied[i - j - 1] += mass
-    return counts
+    return np.log(mantissa[length]) + exponent[length] * np.log(_BASE), counts

@@ -1,4 +1,6 @@
 import math
+import subprocess
+import sys
 from collections import Counter
 from itertools import combinations_with_replacement
 
@@ -116,6 +118,15 @@ def test_bad_probabilities_name_their_clip(value):
     probs[1, 2, 0] = value
     with pytest.raises(ValueError, match=r"clip 1: probs must lie in \[0, 1\]"):
         ctl_loss(probs, [[], []])
+
+
+def test_the_kernel_leaves_torch_s_threads_alone(monkeypatch):
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "5")
+    code = "import torch, sedlib; torch.set_num_threads(3); sedlib.ctl_loss(torch.rand(4, 5, 2), [[]] * 4)"
+    assert (
+        subprocess.check_output([sys.executable, "-c", f"{code}; print(torch.get_num_threads())"]).strip()
+        == b"3"
+    )
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
