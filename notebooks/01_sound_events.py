@@ -249,7 +249,7 @@ page.show(
 #   together. Folds 1 to 3 make the training clips, fold 4 the validation clips and fold 5 the test clips.
 # - **Mixtures do not run out.** There are 200,000 training clips, each made on demand from its index. What a
 #   network can still memorise is the sources: `esc10` has only 24 of each class.
-# - **Classes are unequal**, as in real corpora. Their *frequency* is the share of training clips that hold them,
+# - **Classes are unequal**, as in real corpora. Their *frequency*, in a second sense of the word, is the share of training clips that hold them,
 #   and their *coverage* is how much of such a clip they fill. As in DCASE 2017, the validation and test clips have
 #   all classes equally often.
 

@@ -177,7 +177,8 @@ page.quote("scoring", missed=100 * 3049 / 4360)
 # Every score agrees to the printed digit. The habit of recomputing does pay elsewhere: the thesis's Table 3.5
 # gives 3,049 misses among 4,360 active segments as 78.2%, and they are {glue:text}`scoring_missed`%.
 #
-# The two scores disagree because they price a false alarm differently. F1 rewards a guess whose chance of being
+# F1 and the error rate rank these systems differently, because each has its own price for a false alarm.
+# F1 rewards a guess whose chance of being
 # a hit is well under a half. The error rate wants about even odds. An exercise makes this exact.
 #
 # ## Clips, frames and events
@@ -201,6 +202,8 @@ levels = {
     "frame": on_grid(100),
     "event": event_counts([estimate], [reference], 3),
 }
+
+# %% tags=["hide-input"]
 page.table(
     pd.DataFrame(
         {
@@ -214,11 +217,15 @@ page.table(
 
 # %% [markdown]
 # To see *how* the timing is off, we pair each reference event with the estimate of its class that overlaps it
-# most, and subtract. These are the **onset and offset errors**, in seconds. A missed event has none, so read them
-# beside an F1.
+# most, and subtract. These are the **onset and offset errors**, in seconds; negative is early. A missed event has
+# none, so read them beside an F1.
 
 # %%
-boundary_errors([estimate], [reference]).round(2)
+pd.DataFrame(
+    boundary_errors([estimate], [reference]),
+    ["first bark", "siren"],
+    ["onset", "offset"],
+)
 
 # %% [markdown]
 # ## Scores that need no threshold
@@ -311,9 +318,7 @@ page.show(
 # %%
 scores, present = simulate(500, seed=1)
 hits = np.take_along_axis(present, np.argsort(-scores, axis=0), axis=0).cumsum(axis=0)
-hits = np.vstack(
-    [np.zeros(3), hits]
-)  # hits[k, c]: those among class c's k best scores
+hits = np.vstack([np.zeros(3), hits])  # [k, c]: among class c's k best scores
 k = np.arange(len(hits))[:, None]
 
 previous, f = -1.0, 0.0

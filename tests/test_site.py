@@ -46,3 +46,22 @@ def test_a_page_works_offline_on_a_phone(browser, name):
     local = {url2pathname(urlparse(urldefrag(link).url).path) for link in links if link.startswith("file:")}
     assert [target for target in local if not Path(target).exists()] == []
     assert path.stat().st_size < 3e6
+
+
+def test_outputs_keep_the_page_s_background_in_dark_mode(browser):
+    """On the theme's light panel, captions would be light on light."""
+    with browser.new_context(offline=True, color_scheme="dark") as context:
+        tab = context.new_page()
+        tab.goto((ROOT / f"_build/html/book/chapters/{CHAPTERS[0]}.html").as_uri())
+        colours = "outputs => outputs.map(output => getComputedStyle(output).backgroundColor)"
+        assert set(tab.eval_on_selector_all(".text_html:has(figcaption)", colours)) == {"rgba(0, 0, 0, 0)"}
+
+
+def test_arrow_keys_move_the_widget_and_do_not_turn_the_page(browser):
+    with browser.new_context(offline=True) as context:
+        tab = context.new_page()
+        tab.goto((ROOT / "_build/html/book/chapters/03_pooling_gradients.html").as_uri())
+        slider = tab.locator("#pooling-widget [role=slider]").first
+        slider.press("ArrowRight")
+        tab.wait_for_timeout(300)
+        assert "03_" in tab.url and slider.get_attribute("aria-valuenow") == "0.06"
