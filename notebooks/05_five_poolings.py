@@ -673,8 +673,8 @@ page.show(
 )
 
 # %% [markdown]
-# The main confusions are ones that an ear would understand: one engine for another, and rain for the other hissing
-# sounds, waves and fire. Remember that each class has only eight test recordings, so a few odd ones can colour a whole row.
+# The main confusions are ones that an ear would understand: one engine is taken for another, and waves and fire
+# are taken for rain. Remember that each class has only eight test recordings, so a few odd ones can colour a whole row.
 #
 # The thesis found that its best classes were those that fill most of a clip, and that being frequent did not help.
 
@@ -701,7 +701,7 @@ for pair, task in zip(axes, ["tagging", "segment"], strict=True):
         ax.label_outer()
 page.show(
     figure,
-    "Neither frequency nor coverage predicts how well a class is learned here. Linear softmax; lines span the seeds, and r is Pearson's correlation over the classes.",
+    "These ten classes show no clear trend with frequency or with coverage. Linear softmax; lines span the seeds, and r is Pearson's correlation over the classes.",
     alt="Scatter plots of each class's tagging and segment F1 against its frequency and its coverage.",
     source=source,
 )
@@ -765,7 +765,7 @@ if "unbalanced" in results:
     right.set(ylabel="test tagging F1 (%)", title="from rare to frequent")
     page.show(
         figure,
-        "Balancing gives no head start here, and at most a small gain at the end. Linear softmax; bands and points show the seeds.",
+        "The early curves overlap; at the end, balancing is slightly ahead. Linear softmax; bands and points show the seeds.",
         alt="Validation mAP over training with and without balancing, and each class's final tagging F1 under both.",
         source=source,
     )

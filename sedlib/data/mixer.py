@@ -90,6 +90,7 @@ class Soundscapes:
     `sources` returns the sources of each class, and is first called when a mixture is needed. Events stand
     3 to 20 dB above coloured noise. If `shifted`, they stand -3 to 12 dB above hum and murmur, in a room with
     a reverberation time of 0.3 to 0.8 s; the reference times remain those of the dry sounds.
+    Each class's `gain` is added to these levels.
     """
 
     kinds: Sequence[Kind]
