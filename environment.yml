@@ -13,6 +13,7 @@ dependencies:
   - numpy>=2
   - pandas>=2.2
   - pooch>=1.8
+  - rapidfuzz>=3
   - safetensors>=0.4
   - scikit-learn>=1.5
   - scipy>=1.13

@@ -6,6 +6,7 @@ Equation numbers refer to Wang (2018), *Polyphonic Sound Event Detection with We
 
 from importlib.metadata import version
 
+from sedlib.ctc import ctc_loss
 from sedlib.ctl import ctl_loss
 from sedlib.features import log_mel
 from sedlib.labels import Event
@@ -20,6 +21,7 @@ __all__ = [
     "POOLINGS",
     "Event",
     "build_model",
+    "ctc_loss",
     "ctl_loss",
     "log_mel",
     "mil_loss",

@@ -87,6 +87,11 @@ def events_to_sequence(events: Iterable[Event]) -> list[int]:
     return [token for _, _, token in sorted(boundaries)]
 
 
+def sequence_to_labels(sequence: Sequence[int]) -> list[int]:
+    """The class of each event, in order of onset: for speech, the phoneme sequence."""
+    return [token // 2 for token in sequence if token % 2 == 0]
+
+
 def sequence_to_tags(sequence: Sequence[int], classes: int) -> np.ndarray:
     """Which classes have a boundary in the sequence; returns ``(classes,)``, boolean."""
     if any(not 0 <= token < 2 * classes for token in sequence):

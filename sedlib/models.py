@@ -23,11 +23,15 @@ class Conv(NamedTuple):
 
 @dataclass(frozen=True)
 class Architecture:
-    """The convolutions of a `CRNN`, and the `hidden` units in each direction of its GRU."""
+    """The convolutions of a `CRNN`, and the `hidden` units in each direction of its GRU; 0 for no GRU.
+
+    If `flat`, the convolutions run along time alone, and take the bands as their input maps.
+    """
 
     convs: tuple[Conv, ...]
     hidden: int
     batch_norm: bool = True
+    flat: bool = False
 
     @property
     def stride(self) -> int:
@@ -41,6 +45,11 @@ PRESETS = {
     "small": Architecture(
         (Conv(16, (2, 1), stride=2), Conv(32, (1, 2)), Conv(32, (1, 2)), Conv(64, (1, 4))), 48
     ),
+    # Ours, for phones and notes: sounds so short that a fifth of a second around a frame says what it holds.
+    "local": Architecture(
+        (Conv(96, stride=2, kernel=5), Conv(96, kernel=5), Conv(96, kernel=5)), 0, flat=True
+    ),
+    "paper": Architecture(tuple(Conv(16 << i, (2, 2) if i < 2 else (1, 2)) for i in range(6)), 256),
     "fig_3_4b": Architecture((Conv(32, (1, 2), 5), Conv(64, (2, 2), 5), Conv(128, (2, 2), 5)), 100, False),
     "talnet": Architecture(
         tuple(conv for maps, pool in _TALNET_POOLS.items() for conv in (Conv(maps), Conv(maps, pool))), 512
@@ -74,15 +83,16 @@ class CRNN(nn.Module):
         self.register_buffer("mean", torch.zeros(bands))
         self.register_buffer("std", torch.ones(bands))
         self.blocks = nn.ModuleList()
-        maps = 1
+        maps, bands = (bands, 1) if architecture.flat else (1, bands)
         for conv in architecture.convs:
-            self.blocks.append(_Block(maps, conv, architecture.batch_norm))
+            self.blocks.append(_Block(maps, conv, architecture))
             maps, bands = conv.maps, math.ceil(bands / (conv.stride * conv.pool[1]))
-        self.gru = nn.GRU(maps * bands, architecture.hidden, batch_first=True, bidirectional=True)
-        self.classify = nn.Linear(2 * architecture.hidden, classes)
+        hidden, width = architecture.hidden, 2 * architecture.hidden or maps * bands
+        self.gru = nn.GRU(maps * bands, hidden, batch_first=True, bidirectional=True) if hidden else None
+        self.classify = nn.Linear(width, classes)
         self._initialise(self, output_bias)
         # Made last, so that one seed starts every pooling function from the same weights.
-        self.attend = self._initialise(nn.Linear(2 * architecture.hidden, classes)) if attention else None
+        self.attend = self._initialise(nn.Linear(width, classes)) if attention else None
         self.blocks.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @staticmethod
@@ -96,7 +106,8 @@ class CRNN(nn.Module):
 
     def hidden_weights(self) -> list[nn.Parameter]:
         """The matrices and kernels of every layer but the first and the output layers."""
-        return [p for layer in (*self.blocks[1:], self.gru) for p in layer.parameters() if p.ndim > 1]
+        layers = filter(None, (*self.blocks[1:], self.gru))
+        return [p for layer in layers for p in layer.parameters() if p.ndim > 1]
 
     def forward(self, features: Tensor, lengths: Lengths = None) -> Tensor:
         """``(batch, frames, bands) -> (batch, ceil(frames / stride), class)`` logits."""
@@ -108,25 +119,25 @@ class CRNN(nn.Module):
         if features.shape[2] != len(self.mean):
             raise ValueError(f"the network takes {len(self.mean)} bands; got {features.shape[2]}")
         x = ((features.to(self.mean.dtype) - self.mean) / self.std).where(mask, 0.0)[:, None]
-        sizes = mask.sum(dim=(1, 2)).cpu()
+        x, sizes = x.transpose(1, 3) if self.architecture.flat else x, mask.sum(dim=(1, 2)).cpu()
         for block in self.blocks:
             x, sizes = block(x, sizes)
         x = x.permute(0, 2, 3, 1).flatten(2)
-        if sizes.min() == x.shape[1]:
+        if self.gru and sizes.min() == x.shape[1]:
             x = self.gru(x)[0]
-        else:
+        elif self.gru:
             packed = pack_padded_sequence(x, sizes, batch_first=True, enforce_sorted=False)
             x = pad_packed_sequence(self.gru(packed)[0], batch_first=True, total_length=x.shape[1])[0]
         return Outputs(self.classify(x), None if self.attend is None else self.attend(x), sizes)
 
 
 class _Block(nn.Module):
-    def __init__(self, inputs: int, spec: Conv, batch_norm: bool) -> None:
+    def __init__(self, inputs: int, spec: Conv, architecture: Architecture) -> None:
         super().__init__()
         self.spec = spec
-        self.conv = nn.Conv2d(
-            inputs, spec.maps, spec.kernel, spec.stride, spec.kernel // 2, bias=not batch_norm
-        )
+        batch_norm, across = architecture.batch_norm, 1 if architecture.flat else spec.kernel
+        kernel, padding = (spec.kernel, across), (spec.kernel // 2, across // 2)
+        self.conv = nn.Conv2d(inputs, spec.maps, kernel, spec.stride, padding, bias=not batch_norm)
         self.norm = nn.BatchNorm2d(spec.maps) if batch_norm else nn.Identity()
 
     def forward(self, x: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
@@ -154,14 +165,15 @@ def build_model(
     output_bias: float = 0.0,
     **changes: Any,
 ) -> CRNN:
-    """Build a network by name. Each preset turns four feature frames into one output frame.
+    """Build a network by name. ``architecture.stride`` feature frames make one output frame.
 
     Weights start Xavier-uniform, the GRU's orthogonal, and biases at zero, as in the thesis.
 
     Parameters
     ----------
     preset
-        ``"small"``, ``"fig_3_4b"`` (the thesis's Fig. 3.4(b)) or ``"talnet"`` (its Fig. 3.10).
+        Ours are ``"small"``, and ``"local"``, which has no GRU. The thesis's are ``"fig_3_4b"``, ``"talnet"``
+        (Fig. 3.10) and ``"paper"`` (Fig. 4.2). The stride is 2 for ``"local"``, and 4 for these others.
     classes, bands
         The sizes of the output and of the features.
     attention

@@ -1,26 +1,19 @@
 """What a training run is told to do."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import Tensor
 
 from sedlib.checks import check_count, one_of
+from sedlib.ctl import RULES
 from sedlib.data.batches import Batch
-from sedlib.losses import mil_loss, slat_loss, strong_loss
 from sedlib.models import CRNN, PRESETS, Outputs, build_model
+from sedlib.objectives import LOSSES, output_size
 from sedlib.pooling import POOLINGS
 
-# Each loss reads only the kind of label that it is allowed.
-LOSSES: dict[str, Callable[[Outputs, Batch, "Recipe"], Tensor]] = {
-    "mil": lambda out, batch, recipe: mil_loss(
-        out.logits, batch.tags, recipe.pooling, attention_logits=out.attention_logits, lengths=out.lengths
-    ),
-    "slat": lambda out, batch, recipe: slat_loss(out.logits, batch.tags, lengths=out.lengths),
-    "strong": lambda out, batch, recipe: strong_loss(out.logits, batch.active, lengths=out.lengths),
-}
 SCHEDULES = ("one_cycle", "plateau", "constant")
+_ONLY_FOR = {"max_concurrence": "ctl", "rule": "ctl", "mil_weight": "ctl", "warm_start": "mil", "bag": "mil"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,9 +23,17 @@ class Recipe:
     Parameters
     ----------
     loss
-        ``"mil"`` or ``"slat"`` learns from tags, ``"strong"`` from times.
+        ``"mil"`` or ``"slat"`` learns from tags, and ``"strong"`` from times. From order learn ``"ctl"``,
+        ``"ctc"`` over boundaries, and ``"ctc_labels"`` over the events' classes, as for phonemes.
     pooling
         Used by the MIL loss, and by every system to score clips and segments.
+    max_concurrence, rule, mil_weight
+        For CTL: the arguments of `sedlib.ctl_loss`, and the weight of a MIL loss added to it (section 4.4).
+    warm_start
+        For MIL: so many steps at the start use max pooling.
+    bag
+        For MIL: cut each clip's frames into bags of this many, whose tags come from the event times. This
+        is for studying the length of a bag; 0, for whole clips, is the only value that needs no times.
     network, output_bias
         Passed to `sedlib.build_model`.
     steps, batch_size
@@ -59,6 +60,11 @@ class Recipe:
 
     loss: str = "mil"
     pooling: str = "linear"
+    max_concurrence: int = 1
+    rule: str = "delta"
+    mil_weight: float = 0.0
+    warm_start: int = 0
+    bag: int = 0
     network: str = "small"
     output_bias: float = -2.0
     steps: int = 1200
@@ -77,15 +83,24 @@ class Recipe:
     def __post_init__(self) -> None:
         one_of("loss", self.loss, LOSSES)
         one_of("pooling", self.pooling, POOLINGS)
+        one_of("rule", self.rule, RULES)
         one_of("network", self.network, PRESETS)
         one_of("optimizer", self.optimizer, ("adam", "muon"))
         one_of("schedule", self.schedule, SCHEDULES)
         one_of("keep", self.keep, ("best", "last"))
         if self.pooling == "attention" and self.loss != "mil":
             raise ValueError("attention weights are only learned with loss='mil'")
-        for name in ("steps", "batch_size", "validations"):
+        if self.pooling == "attention" and (self.warm_start or self.bag):
+            raise ValueError("attention pooling takes no warm_start and no bag")
+        for name, loss in _ONLY_FOR.items():
+            if self.loss != loss and getattr(self, name) != getattr(Recipe, name):
+                raise ValueError(f"{name} is only for loss={loss!r}; got loss={self.loss!r}")
+        for name in ("warm_start", "bag"):
+            if getattr(self, name) != 0:
+                check_count(name, getattr(self, name))
+        for name in ("steps", "batch_size", "validations", "max_concurrence"):
             check_count(name, getattr(self, name))
-        for name in ("learning_rate", "weight_decay", "decay", "max_gradient"):
+        for name in ("learning_rate", "weight_decay", "decay", "max_gradient", "mil_weight"):
             if not getattr(self, name) >= 0:
                 raise ValueError(f"{name} must be 0 or more; got {getattr(self, name)}")
         for name, value in vars(self).items():
@@ -93,11 +108,15 @@ class Recipe:
                 object.__setattr__(self, name, value.item())
 
     def build(self, classes: int, bands: int) -> CRNN:
-        """The untrained network."""
-        attention = self.pooling == "attention"
+        """The untrained network, with the outputs that its loss needs for so many classes."""
+        attention, outputs = self.pooling == "attention", output_size(self.loss, classes)
         return build_model(
-            self.network, classes=classes, bands=bands, attention=attention, output_bias=self.output_bias
+            self.network, classes=outputs, bands=bands, attention=attention, output_bias=self.output_bias
         )
+
+    def at(self, step: int) -> "Recipe":
+        """The recipe in force at a step, counted from 0."""
+        return replace(self, pooling="max") if step < self.warm_start else self
 
     def loss_of(self, outputs: Outputs, batch: Batch) -> Tensor:
         """The loss of a network's outputs on a batch."""

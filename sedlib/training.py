@@ -17,6 +17,7 @@ from sedlib.gradient_flow import GROUPS, summarise_gradient, tally_gradient
 from sedlib.metrics import ranking_metrics
 from sedlib.models import CRNN
 from sedlib.muon import Muon
+from sedlib.objectives import CTC_LOSSES, check_sequences
 from sedlib.recipe import Recipe
 from sedlib.storage import atomic
 
@@ -56,7 +57,8 @@ def train(
     """Train a network on a corpus's ``train`` split, validating on its ``validation`` split.
 
     On one CPU with one number of threads, the same arguments give the same weights to the bit, whether or not
-    the run was interrupted. The caller's random state is left alone.
+    the run was interrupted. The caller's random state is left alone. A loss that learns from order first
+    checks that it can emit every sequence that the run will meet.
 
     Parameters
     ----------
@@ -67,15 +69,17 @@ def train(
     """
     where = resolve_device(device)
     split, classes, frame_rate = corpus.splits["train"], len(corpus.classes), corpus.mel.frame_rate
+    sampler = Sampler(split.tags, seed, balance=recipe.balance)
+    check_sequences(corpus, recipe, sampler)
     validation = load_clips(corpus.splits["validation"])
     model = _initial_model(split, recipe, classes, seed).to(where)
     optimizers = _optimizers(model, recipe)
-    sampler = Sampler(split.tags, seed, balance=recipe.balance)
     identity = {"recipe": asdict(recipe), "seed": seed, "classes": corpus.classes, "mel": asdict(corpus.mel)}
     progress = Progress()
     if checkpoint and checkpoint.exists():
         state = torch.load(checkpoint, map_location=where, weights_only=True)
-        if state["identity"] != identity:
+        defaults = asdict(type(recipe)())  # for the settings that were added since it was saved
+        if state["identity"] | {"recipe": defaults | state["identity"]["recipe"]} != identity:
             raise ValueError(f"{checkpoint} belongs to another run; delete it or choose another file")
         model.load_state_dict(state["model"])
         for optimizer, saved in zip(optimizers, state["optimizers"], strict=True):
@@ -97,7 +101,7 @@ def train(
                 batch = collate(clips, classes, frame_rate, model.architecture.stride).to(where)
                 outputs = model.outputs(batch.features, batch.lengths)
                 outputs.logits.retain_grad()
-                loss = recipe.loss_of(outputs, batch)
+                loss = recipe.at(step).loss_of(outputs, batch)
                 if not loss.isfinite():
                     raise FloatingPointError(
                         f"the loss is {loss.item()} at step {step}; lower the learning rate"
@@ -111,13 +115,14 @@ def train(
                     optimizer.param_groups[0]["lr"] = rate
                     optimizer.step()
                 assert outputs.logits.grad is not None
-                tally += tally_gradient(outputs.logits.grad, batch, outputs.lengths)
+                if recipe.loss not in CTC_LOSSES:  # whose outputs are not the classes
+                    tally += tally_gradient(outputs.logits.grad, batch, outputs.lengths)
                 losses.append(loss.item())
                 bar.update()
 
             done = stop
             row = {"step": stop, "learning_rate": rate, "loss": float(np.mean(losses))}
-            row |= _validate(model, validation, recipe, frame_rate) | summarise_gradient(tally)
+            row |= _validate(model, validation, recipe.at(stop - 1), frame_rate) | summarise_gradient(tally)
             if recipe.keep == "last" or all(row["map"] > old["map"] for old in progress.history):
                 progress.kept, progress.kept_step = deepcopy(model.state_dict()), stop
             progress.history.append(row)
@@ -181,4 +186,5 @@ def _validate(model: CRNN, clips: list[Clip], recipe: Recipe, frame_rate: float)
         "tagging_f1": predictions.counts("tagging", on_tags).f1,
         "segment_f1": predictions.counts("segment", on_tags).f1,
         "frame_f1": predictions.counts("frame", predictions.tune("frames")).macro_f1,
+        "token_error": predictions.token_errors().error_rate,
     }

@@ -1,18 +1,59 @@
 """Corpora, the soundscape mixer, and the batches that training draws from them."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 from sedlib.checks import one_of
-from sedlib.data import esc10, synthetic
+from sedlib.data import arctic, esc10, finch, synthetic
 from sedlib.data.corpus import Corpus
+from sedlib.data.download import corpus_folder
 from sedlib.data.mixer import mix_corpus
+from sedlib.data.recordings import recorded_corpus
 from sedlib.features import THESIS_MEL, Mel
 
-CORPORA = {"synthetic": synthetic, "esc10": esc10}
+MIXED = {"synthetic": synthetic, "esc10": esc10}
+RECORDED = {"arctic": arctic, "finch": finch}
+CORPORA = (*MIXED, *RECORDED)
 
 
 @lru_cache(maxsize=2)
-def load_corpus(name: str, *, mel: Mel = THESIS_MEL, held_out: int = 600) -> Corpus:
-    """A corpus by name, ``"synthetic"`` or ``"esc10"``, with `held_out` clips in each split but training."""
+def load_corpus(name: str, *, mel: Mel | None = None, held_out: int = 600, sparse: bool = False) -> Corpus:
+    """A corpus by name.
+
+    Parameters
+    ----------
+    name
+        ``"synthetic"`` or ``"esc10"``, which are soundscapes; or ``"arctic"`` or ``"finch"``, which are
+        continuous recordings.
+    mel
+        By default, the thesis's features for soundscapes, and ones that suit each of the others.
+    held_out
+        The number of clips in each split but training. Recordings may have fewer.
+    sparse
+        Mix soundscapes more like DCASE 2017's clips: at most one class, which fills most of the clip.
+    """
+    check_corpus(name, sparse)
+    if name in MIXED:
+        module = MIXED[name]
+        return mix_corpus(
+            module.KINDS, module.sources, mel=mel or THESIS_MEL, held_out=held_out, sparse=sparse
+        )
+    module, folder = RECORDED[name], corpus_folder(name)
+    return recorded_corpus(
+        folder, module.excerpts(folder), module.CLASSES, mel=mel or module.MEL, held_out=held_out
+    )
+
+
+def check_corpus(name: str, sparse: bool) -> None:
+    """Refuse a corpus that does not exist."""
     one_of("corpus", name, CORPORA)
-    return mix_corpus(CORPORA[name].KINDS, CORPORA[name].sources, mel=mel, held_out=held_out)
+    if sparse:
+        one_of("a sparse corpus", name, MIXED)
+
+
+def mel_for(name: str, stride: int) -> Mel:
+    """A corpus's features, at the hop that gives a network of this `stride` the corpus's frame rate."""
+    mel, frame_rate = (
+        (RECORDED[name].MEL, RECORDED[name].FRAME_RATE) if name in RECORDED else (THESIS_MEL, 10)
+    )
+    return replace(mel, hop=mel.sample_rate // (frame_rate * stride))

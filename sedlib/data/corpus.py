@@ -1,5 +1,6 @@
 """What training and scoring need of a corpus."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -41,12 +42,16 @@ class Corpus:
     splits: dict[str, Split]
 
 
-def label_statistics(clips: Sequence[Sequence[Event]], seconds: Sequence[float], classes: int) -> dict:
+def label_statistics(
+    clips: Sequence[Sequence[Event]], seconds: Sequence[float], classes: int, frame_rate: float
+) -> dict:
     """Describe the events of clips that last `seconds` each, as the thesis's Table 4.2 and Fig. 3.8 do.
 
     ``frequency`` is the share of clips that hold a class, and ``coverage`` the share of their time that it
     fills. ``polyphony`` is the mean number of active classes while any is. ``adjacent`` is the share of
-    events whose offset directly follows their onset in the boundary sequence.
+    events whose offset directly follows their onset in the boundary sequence. ``coinciding`` is the share of
+    boundaries whose nearest edge between frames, at `frame_rate`, is another's too. ``pollution`` is the
+    share of a class's inactive time that lies in clips that hold it, averaged over classes (section 3.1.4).
     """
     clips = [merge_events(events) for events in clips]
     events = [event for clip in clips for event in clip]
@@ -55,8 +60,10 @@ def label_statistics(clips: Sequence[Sequence[Event]], seconds: Sequence[float],
     filled = np.bincount([event.label for event in events], lengths, minlength=classes)
     sounding = [event for clip in clips for event in merge_events(e._replace(label=0) for e in clip)]
     pairs = [pair for clip in clips for pair in pairwise(events_to_sequence(clip))]
+    edges = Counter((i, round(t * frame_rate)) for i, clip in enumerate(clips) for e in clip for t in e[:2])
+    tagged = np.asarray(seconds) @ tags
     with np.errstate(invalid="ignore"):
-        coverage = filled / (np.asarray(seconds) @ tags)
+        coverage, pollution = filled / tagged, (tagged - filled) / (sum(seconds) - filled)
     return {
         "frequency": tags.mean(axis=0),
         "coverage": coverage,
@@ -65,4 +72,6 @@ def label_statistics(clips: Sequence[Sequence[Event]], seconds: Sequence[float],
         "event_seconds": lengths.mean(),
         "polyphony": lengths.sum() / sum(event.offset - event.onset for event in sounding),
         "adjacent": sum(a % 2 == 0 and b == a + 1 for a, b in pairs) / len(events),
+        "coinciding": sum(count for count in edges.values() if count > 1) / (2 * len(events)),
+        "pollution": np.nanmean(pollution),
     }

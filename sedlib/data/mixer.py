@@ -1,8 +1,9 @@
 """Soundscapes: excerpts of single sounds, mixed over a background at known times."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from sedlib.labels import Event, frames_to_events, merge_events
 SECONDS = 10
 TRAINING_CLIPS = 200_000
 CLASSES_A_CLIP = (0.04, 0.30, 0.36, 0.22, 0.08)  # the chance of 0, 1, 2, 3 and 4
+# Sparse soundscapes: the chance of 0 classes and of 1, and the median length of an excerpt in seconds.
+SPARSE_CLASSES, SPARSE_SECONDS = (0.1, 0.9), 12.0
 # The energy rule. A source is active within RANGE_DB of its loudest 50 ms; shorter pauses than GAP count too.
 RANGE_DB, GAP = 25, 0.25
 _BLOCKS = 100  # a second: events start and stop on a grid of 10 ms
@@ -56,8 +59,8 @@ class Source:
         if not self.runs:
             raise ValueError(f"{name}: no sound to mix")
 
-    def excerpt(self, kind: Kind, rng: np.random.Generator) -> tuple[np.ndarray, list[tuple[int, int]]]:
-        """A random excerpt, of unit power where active and silent elsewhere; and its active runs."""
+    def choose(self, kind: Kind, rng: np.random.Generator) -> tuple[np.ndarray, list[tuple[int, int]]]:
+        """The blocks of a random excerpt, and its active runs."""
         length = round(min(max(kind.seconds * rng.lognormal(0, 0.4), 0.3), SECONDS) * _BLOCKS)
         anchor = rng.choice(np.flatnonzero(self.active))  # so that longer runs are picked more often
         first, end = next(run for run in self.runs if anchor < run[1])
@@ -65,14 +68,28 @@ class Source:
             rows = (min(anchor, end - _SHORTEST) + np.arange(length)) % len(self.active)
         else:
             rows = np.arange(first, min(first + length, len(self.active)))
-        runs = _runs(self.active[rows])
+        return rows, _runs(self.active[rows])
+
+    def excerpt(self, rows: np.ndarray, runs: list[tuple[int, int]]) -> np.ndarray:
+        """The sound of a chosen excerpt, of unit power where active and silent elsewhere."""
         blocks = np.zeros((runs[-1][1], _BLOCK), dtype=np.float32)
         for first, end in runs:
             blocks[first:end] = self.blocks[rows[first:end]]
             blocks[first] *= _FADE
             blocks[end - 1] *= _FADE[::-1]
         sound = blocks.ravel()
-        return sound / np.sqrt(sound @ sound / (_BLOCK * sum(end - first for first, end in runs))), runs
+        return sound / np.sqrt(sound @ sound / (_BLOCK * sum(end - first for first, end in runs)))
+
+
+class _Placed(NamedTuple):
+    """An excerpt of a source of class `label`, at `level` dB, from the block `start` of a clip."""
+
+    label: int
+    source: Source
+    rows: np.ndarray
+    runs: list[tuple[int, int]]
+    start: int
+    level: float
 
 
 class Mixture(NamedTuple):
@@ -90,7 +107,7 @@ class Soundscapes:
     `sources` returns the sources of each class, and is first called when a mixture is needed. Events stand
     3 to 20 dB above coloured noise. If `shifted`, they stand -3 to 12 dB above hum and murmur, in a room with
     a reverberation time of 0.3 to 0.8 s; the reference times remain those of the dry sounds.
-    Each class's `gain` is added to these levels.
+    Each class's `gain` is added to these levels. `classes_a_clip` holds the chance of 0, 1, 2... classes.
     """
 
     kinds: Sequence[Kind]
@@ -99,41 +116,63 @@ class Soundscapes:
     seed: int
     shifted: bool = False
     mel: Mel = THESIS_MEL
+    classes_a_clip: Sequence[float] = CLASSES_A_CLIP
 
     def __post_init__(self) -> None:
         rng = np.random.default_rng([self.seed, 0])
-        counts = rng.choice(len(CLASSES_A_CLIP), size=(self.size, 1), p=CLASSES_A_CLIP)
+        counts = rng.choice(len(self.classes_a_clip), size=(self.size, 1), p=self.classes_a_clip)
         # Ranking exponential waiting times draws classes by weight, without replacement.
         waits = np.random.default_rng([self.seed, 1]).exponential(size=(self.size, len(self.kinds)))
         self.tags = (waits / [kind.weight for kind in self.kinds]).argsort().argsort() < counts
+        # Runs with one seed draw the same clips, so a process that has the memory can mix them once.
+        remember = lru_cache(int(os.environ.get("SEDLIB_KEEP_CLIPS", 0)))
+        self._clip, self._outline = remember(self._mixed_clip), remember(self._planned_events)
 
     def __len__(self) -> int:
         return self.size
 
     def __getitem__(self, index: int) -> Clip:
-        mixture = self.mix(index)
-        return Clip(log_mel(mixture.waveform, RATE, mel=self.mel), mixture.events)
+        return self._clip(index)
 
     def mix(self, index: int) -> Mixture:
         """The audio and the labels of one clip."""
-        rng = np.random.default_rng([self.seed, 2, range(self.size)[index]])
+        placed, rng = self._plan(index)
         waveform = np.zeros(SECONDS * RATE, dtype=np.float32)
-        events, names = [], []
-        for label in np.flatnonzero(self.tags[index]).tolist():
-            kind, choices = self.kinds[label], self.sources()[label]
-            source = choices[int(rng.integers(len(choices)))]
-            names.append(source.name)
-            for _ in range(rng.integers(kind.repeats) + 1):
-                sound, runs = source.excerpt(kind, rng)
-                start = int(rng.integers(SECONDS * _BLOCKS - len(sound) // _BLOCK + 1))
-                level = rng.uniform(-3, 12) if self.shifted else rng.uniform(3, 20)
-                waveform[start * _BLOCK :][: len(sound)] += 10 ** ((level + kind.gain) / 20) * sound
-                events += [Event((start + a) / _BLOCKS, (start + b) / _BLOCKS, label) for a, b in runs]
+        for part in placed:
+            sound = part.source.excerpt(part.rows, part.runs)
+            waveform[part.start * _BLOCK :][: len(sound)] += 10 ** (part.level / 20) * sound
         background = self._backgrounds[rng.integers(len(self._backgrounds))]
         background = np.roll(background, rng.integers(len(background)))
         waveform = (_reverberate(waveform, rng) if self.shifted else waveform) + background
         waveform *= min(10 ** (rng.uniform(-46, -34) / 20), 0.99 / abs(waveform).max())
-        return Mixture(waveform, merge_events(events, gap=GAP), names)
+        return Mixture(
+            waveform, _events(placed), [*{part.label: part.source.name for part in placed}.values()]
+        )
+
+    def outline(self, index: int) -> tuple[int, list[Event]]:
+        """The number of feature frames and the events of one clip, without the cost of mixing it."""
+        return -(-SECONDS * self.mel.sample_rate // self.mel.hop), self._outline(index)
+
+    def _mixed_clip(self, index: int) -> Clip:
+        mixture = self.mix(index)
+        return Clip(log_mel(mixture.waveform, RATE, mel=self.mel), mixture.events)
+
+    def _planned_events(self, index: int) -> list[Event]:
+        return _events(self._plan(index)[0])
+
+    def _plan(self, index: int) -> tuple[list[_Placed], np.random.Generator]:
+        """What sounds where in a clip, and the generator for the rest of its mixing."""
+        rng = np.random.default_rng([self.seed, 2, range(self.size)[index]])
+        placed = []
+        for label in np.flatnonzero(self.tags[index]).tolist():
+            kind, choices = self.kinds[label], self.sources()[label]
+            source = choices[int(rng.integers(len(choices)))]
+            for _ in range(rng.integers(kind.repeats) + 1):
+                rows, runs = source.choose(kind, rng)
+                start = int(rng.integers(SECONDS * _BLOCKS - runs[-1][1] + 1))
+                level = rng.uniform(-3, 12) if self.shifted else rng.uniform(3, 20)
+                placed.append(_Placed(label, source, rows, runs, start, level + kind.gain))
+        return placed, rng
 
     @cached_property
     def _backgrounds(self) -> list[np.ndarray]:
@@ -143,22 +182,38 @@ class Soundscapes:
 
 
 def mix_corpus(
-    kinds: Sequence[Kind], sources: Callable[[str], Sequence[Sequence[Source]]], *, mel: Mel, held_out: int
+    kinds: Sequence[Kind],
+    sources: Callable[[str], Sequence[Sequence[Source]]],
+    *,
+    mel: Mel,
+    held_out: int,
+    sparse: bool = False,
 ) -> Corpus:
     """Soundscapes from ``sources("train")``, ``sources("validation")`` and ``sources("test")``.
 
     As in DCASE 2017, classes are skewed in training, and balanced in the other splits, of `held_out` clips.
+    If `sparse`, a clip holds at most one class, whose source loops through most of it.
     """
+    if sparse:
+        kinds = [kind._replace(seconds=SPARSE_SECONDS, repeats=1, sustained=True) for kind in kinds]
+    make = partial(Soundscapes, mel=mel, classes_a_clip=SPARSE_CLASSES if sparse else CLASSES_A_CLIP)
     even = [kind._replace(weight=1) for kind in kinds]
     load = cache(sources)
     splits: dict[str, Split] = {
-        "train": Soundscapes(kinds, lambda: load("train"), TRAINING_CLIPS, 0, mel=mel),
-        "validation": Soundscapes(even, lambda: load("validation"), held_out, 1, mel=mel),
-        "test": Soundscapes(even, lambda: load("test"), held_out, 2, mel=mel),
-        "shifted_validation": Soundscapes(even, lambda: load("validation"), held_out, 3, True, mel),
-        "shifted": Soundscapes(even, lambda: load("test"), held_out, 4, True, mel),
+        "train": make(kinds, lambda: load("train"), TRAINING_CLIPS, 0),
+        "validation": make(even, lambda: load("validation"), held_out, 1),
+        "test": make(even, lambda: load("test"), held_out, 2),
+        "shifted_validation": make(even, lambda: load("validation"), held_out, 3, True),
+        "shifted": make(even, lambda: load("test"), held_out, 4, True),
     }
     return Corpus(tuple(kind.name for kind in kinds), mel, splits)
+
+
+def _events(placed: Sequence[_Placed]) -> list[Event]:
+    events = (
+        Event((p.start + a) / _BLOCKS, (p.start + b) / _BLOCKS, p.label) for p in placed for a, b in p.runs
+    )
+    return merge_events(events, gap=GAP)
 
 
 def _runs(active: np.ndarray) -> list[tuple[int, int]]:

@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 
-from sedlib.checks import check_count, one_of
-from sedlib.data import CORPORA, load_corpus
+from sedlib.checks import check_count
+from sedlib.data import check_corpus, load_corpus, mel_for
 from sedlib.data.corpus import Corpus
-from sedlib.features import Mel
+from sedlib.models import PRESETS
 from sedlib.recipe import Recipe
 
 
@@ -19,8 +19,8 @@ class Experiment(Recipe):
     ----------
     corpus
         A name for `sedlib.data.load_corpus`.
-    held_out
-        The number of clips in each split but training.
+    held_out, sparse
+        Passed to it.
     n_fft
         The length of the Fourier transform. The thesis pads its window of 1,024 samples to 4,096, which only
         interpolates the spectrum; the default leaves that time to training.
@@ -28,16 +28,18 @@ class Experiment(Recipe):
 
     corpus: str = "synthetic"
     held_out: int = 600
+    sparse: bool = False
     n_fft: int = 1024
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        one_of("corpus", self.corpus, CORPORA)
+        check_corpus(self.corpus, self.sparse)
         check_count("held_out", self.held_out)
 
     def load_corpus(self) -> Corpus:
-        """The corpus, with this experiment's features."""
-        return load_corpus(self.corpus, mel=Mel(n_fft=self.n_fft), held_out=self.held_out)
+        """The corpus, with features at the hop that gives this network the corpus's frame rate."""
+        mel = replace(mel_for(self.corpus, PRESETS[self.network].stride), n_fft=self.n_fft)
+        return load_corpus(self.corpus, mel=mel, held_out=self.held_out, sparse=self.sparse)
 
     def run_name(self, seed: int, digest: str | None = None) -> str:
         """A file name for a run: its main settings, a `digest` of all of them, and its seed."""

@@ -6,12 +6,14 @@ import torch.nn.functional as F
 
 from sedlib.data.corpus import Clip, Split
 from sedlib.data.mixer import Soundscapes
+from sedlib.data.recordings import Recordings
 from sedlib.evaluation import TUNINGS, Predictions
 from sedlib.metrics import Counts, confusion_matrix, ranking_metrics
 from sedlib.report.records import pack_picture
 
 SWEEP = [0.001, 0.003, 0.01, 0.02, *(i / 20 for i in range(1, 20)), 0.98, 0.99]
 EXAMPLES = 4
+LENGTHS = [0.0, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0]  # the shortest event of each group, in seconds
 
 
 def measure(predictions: dict[str, Predictions]) -> dict:
@@ -23,6 +25,8 @@ def measure(predictions: dict[str, Predictions]) -> dict:
             ranking = ranking_metrics(*found.items["tagging"])
             scores[split] = {on: _scores(found, values) for on, values in thresholds.items()}
             scores[split]["ranking"] = _attributes(ranking, "map mauc d_prime ap auc left_out")
+            tokens = "error_rate substitutions deletions insertions tokens"
+            scores[split]["tokens"] = _attributes(found.token_errors(), tokens)
     if "shifted" in predictions:
         thresholds["retuned"] = predictions["shifted_validation"].tune("frames")
         scores["shifted"]["retuned"] = _scores(predictions["shifted"], thresholds["retuned"])
@@ -44,12 +48,13 @@ def measure(predictions: dict[str, Predictions]) -> dict:
         },
         "false_alarms": _false_alarms(test, thresholds["tags"]),
         "frames": _frame_statistics(test),
+        "by_length": _by_length(test, thresholds["frames"]),
     }
 
 
 def example_clips(split: Split, clips: list[Clip], predictions: Predictions) -> list[dict]:
     """Pictures of the first few clips that hold two classes or more: chosen by their labels alone."""
-    examples = []
+    examples, decoded = [], predictions.decode()
     for index in np.flatnonzero(split.tags.sum(axis=1) >= 2)[:EXAMPLES].tolist():
         features, events = clips[index]
         probs, weights = predictions.probs[index], predictions.weights[index]
@@ -58,15 +63,24 @@ def example_clips(split: Split, clips: list[Clip], predictions: Predictions) -> 
             "index": index,
             "seconds": len(probs) / predictions.frame_rate,
             "events": events,
-            "sources": split.mix(index).sources if isinstance(split, Soundscapes) else [],
+            "sources": _sources(split, index),
             "spectrogram": pack_picture(coarse),
             "probs": pack_picture(probs),
             "clip": predictions.items["tagging"][0][index],
+            "decoded": decoded[index],
         }
+        if predictions.loss == "ctc":
+            example["boundaries"] = pack_picture(predictions.logits[index].softmax(dim=1))
         if weights is not None:
             example["attention"] = pack_picture(weights / weights.amax(dim=0))
         examples.append(example)
     return examples
+
+
+def _sources(split: Split, index: int) -> list[str]:
+    if isinstance(split, Recordings):
+        return [split.excerpts[index].path]
+    return split.mix(index).sources if isinstance(split, Soundscapes) else []
 
 
 def _scores(predictions: Predictions, thresholds: np.ndarray) -> dict:
@@ -95,6 +109,20 @@ def _false_alarms(predictions: Predictions, thresholds: np.ndarray) -> dict:
     return {name: (alarms & np.repeat(place, sizes, axis=0)).sum() for name, place in places.items()}
 
 
+def _by_length(predictions: Predictions, thresholds: np.ndarray) -> dict:
+    """For reference events by length: how many a detection touches, in how many pieces, and how fully."""
+    rows = []
+    for found, true in zip(predictions.detect(thresholds), predictions.events, strict=True):
+        for onset, offset, label in true:
+            overlaps = [min(offset, e.offset) - max(onset, e.onset) for e in found if e.label == label]
+            pieces, length = [overlap for overlap in overlaps if overlap > 1e-6], round(offset - onset, 6)
+            rows.append((length, len(pieces), sum(pieces) / length))
+    lengths, counts, covered = np.array(rows).T
+    groups = np.searchsorted(LENGTHS, lengths, side="right") - 1
+    sums = {"events": None, "touched": counts > 0, "pieces": counts, "covered": covered}
+    return {"shortest": LENGTHS} | {k: np.bincount(groups, v, len(LENGTHS)) for k, v in sums.items()}
+
+
 def _frame_statistics(predictions: Predictions) -> dict:
     """The mean probability of each group of frames, and the attention on each bag's lower half of frames."""
     probs, active = predictions.items["frame"]
@@ -102,6 +130,7 @@ def _frame_statistics(predictions: Predictions) -> dict:
     present = np.repeat(tags, [len(p) for p in predictions.probs], axis=0)
     groups = {"active": active, "inactive": present & ~active, "negative": ~present}
     statistics = {name: probs[group].mean() for name, group in groups.items()}
+    statistics["stuck"] = ((probs >= 0.5) & ~active).sum(axis=0) / np.maximum(1, (~active).sum(axis=0))
     if predictions.attention_logits is not None:
         shares = torch.stack(
             [

@@ -26,13 +26,17 @@ class Results(dict[str, list[Record]]):
         """One entry of each of a system's records, stacked along a first axis."""
         return np.array([record[path] for record in self[system]])
 
+    @property
+    def corpus(self) -> str:
+        """The name of the corpus, or the names of the corpora."""
+        return " and ".join(sorted({r["config.corpus"] for records in self.values() for r in records}))
+
     def source(self, *, seeds: int | None = None) -> str:
         """Where these numbers come from, for a caption: ``"Recorded on esc10, 5 seeds"``."""
         records = [record for records in self.values() for record in records]
         origins = " and ".join(sorted({record.origin for record in records})).capitalize()
-        corpora = " and ".join(sorted({record["config.corpus"] for record in records}))
         seeds = seeds or len({record["seed"] for record in records})
-        return f"{origins} on {corpora}, {seeds} seed{'s' * (seeds > 1)}"
+        return f"{origins} on {self.corpus}, {seeds} seed{'s' * (seeds > 1)}"
 
 
 def get_results(

@@ -20,6 +20,7 @@ from sedlib.data.corpus import Clip, label_statistics
 from sedlib.evaluation import Predictions, predict
 from sedlib.labels import Event
 from sedlib.models import CRNN
+from sedlib.objectives import class_count
 from sedlib.report.experiment import Experiment
 from sedlib.report.measures import example_clips, measure
 from sedlib.report.records import FORMAT, Record, find_record, write_record
@@ -54,7 +55,9 @@ def run(experiment: Experiment, seed: int, device: str = "auto", *, cache: Path 
 def load_model(experiment: Experiment, seed: int) -> CRNN:
     """The network of a run that you trained, from the cache."""
     weights = load_file(_run_folder(experiment, seed) / "weights.safetensors")
-    model = experiment.build(len(weights["classify.bias"]), len(weights["mean"]))
+    model = experiment.build(
+        class_count(experiment.loss, len(weights["classify.bias"])), len(weights["mean"])
+    )
     model.load_state_dict(weights)
     return model.eval()
 
@@ -70,6 +73,7 @@ def load_predictions(experiment: Experiment, seed: int, split: str = "test") -> 
         [[Event(onset, offset, int(label)) for onset, offset, label in clip.tolist()] for clip in rows],
         saved["frame_rate"].item(),
         experiment.pooling,
+        experiment.loss,
     )
 
 
@@ -106,13 +110,19 @@ def _train_and_score(experiment: Experiment, seed: int, device: str, checkpoint:
             predictions[name] = predict(model, _clips(split), experiment, rate)[0]
             _save_predictions(predictions[name], checkpoint.with_name(f"{name}.safetensors"))
 
-    sample = _clips(corpus.splits["train"], 2 * experiment.held_out)
-    seconds = [len(clip.features) / rate for clip in sample]
+    def statistics(name: str, *most: int) -> dict:
+        clips, output_rate = _clips(corpus.splits[name], *most), predictions["test"].frame_rate
+        seconds = [len(clip.features) / rate for clip in clips]
+        found = label_statistics([clip.events for clip in clips], seconds, len(corpus.classes), output_rate)
+        return found | {"clips": len(corpus.splits[name]), "clip_seconds": sum(seconds) / len(clips)}
+
     contents = {
         "seed": seed,
         "provenance": provenance,
         "classes": corpus.classes,
-        "corpus": label_statistics([clip.events for clip in sample], seconds, len(corpus.classes)),
+        "corpus": statistics("train", 2 * experiment.held_out),
+        "held_out": {name: statistics(name) for name in ("validation", "test")},
+        "frame_rate": predictions["test"].frame_rate,
         "parameters": sum(parameter.numel() for parameter in model.parameters()),
         "kept_step": progress.kept_step,
         "history": {key: [row[key] for row in progress.history] for key in progress.history[0]},

@@ -5,15 +5,12 @@ Each function takes the results of chapter 5's systems: one named after each poo
 thresholds tuned on validation tags unless the comparison says otherwise.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-from sedlib.metrics import Counts
+from sedlib.report.claims.scores import MARGIN, class_f1, counts, score
 from sedlib.report.results import Results
 from sedlib.report.verdicts import Claim, correlated, higher, level
 
-MARGIN = 2.0  # points of F1 within which two systems count as level; set before any run was scored
 WEIGHTED = ("average", "linear", "exponential", "attention")
 DIFFUSE = ("average", "exponential", "attention")
 
@@ -109,35 +106,6 @@ def balancing_speeds_convergence(results: Results) -> Claim:
         a, b = (score(results, system, f"{task}.f1") for system in systems)
         tests.append(level(f"{task} F1: balanced − unbalanced is within ±{MARGIN:g}", a, b, margin=MARGIN))
     return Claim(10, statement, "§3.2.3", (*tests,))
-
-
-CLAIMS: dict[int, Callable[[Results], Claim]] = {
-    4: max_errs_by_misses,
-    5: weighted_beat_max,
-    6: diffuse_err_by_false_alarms,
-    7: linear_localises_best,
-    8: attention_flees,
-    9: coverage_helps,
-    10: balancing_speeds_convergence,
-}
-
-
-def score(
-    results: Results, system: str, metric: str, *, tuned_on: str = "tags", split: str = "test"
-) -> np.ndarray:
-    """A metric such as ``"segment.f1"`` in percent; ``(seed,)``."""
-    return 100 * results.over_seeds(system, f"scores.{split}.{tuned_on}.{metric}")
-
-
-def counts(results: Results, system: str, task: str, *, tuned_on: str = "tags") -> list[Counts]:
-    """The test errors at a level such as ``"segment"``, one `Counts` a seed."""
-    stored = [record[f"scores.test.{tuned_on}.{task}"] for record in results[system]]
-    return [Counts(s["tp"], s["fp"], s["fn"], s["substitutions"]) for s in stored]
-
-
-def class_f1(results: Results, system: str, task: str) -> np.ndarray:
-    """Each class's test F1 in percent; ``(seed, class)``."""
-    return 100 * np.array([c.class_f1 for c in counts(results, system, task)])
 
 
 def _miss_share(results: Results, system: str) -> np.ndarray:

@@ -1,0 +1,108 @@
+"""The losses that a `Recipe` can name: what each reads from a batch, and what it asks of a network."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from sedlib.ctc import ctc_loss, frames_needed
+from sedlib.ctl import ctl_loss
+from sedlib.data.batches import Batch, Sampler
+from sedlib.data.corpus import Corpus, Split
+from sedlib.data.mixer import Soundscapes
+from sedlib.labels import Event, events_to_sequence, sequence_to_labels
+from sedlib.losses import mil_loss, slat_loss, strong_loss
+from sedlib.models import PRESETS, Outputs
+
+if TYPE_CHECKING:
+    from sedlib.recipe import Recipe
+
+CTC_LOSSES = {"ctc": 2, "ctc_labels": 1}  # their tokens a class
+
+
+def _mil(out: Outputs, batch: Batch, recipe: "Recipe") -> Tensor:
+    if not recipe.bag:
+        return mil_loss(
+            out.logits, batch.tags, recipe.pooling, attention_logits=out.attention_logits, lengths=out.lengths
+        )
+    size, time = recipe.bag, out.logits.shape[1]
+    lengths = (out.lengths[:, None] - torch.arange(0, time, size)).clamp(0, size).flatten()
+    logits, active = (
+        F.pad(frames, (0, 0, 0, -time % size)).reshape(len(lengths), size, -1)[lengths > 0]
+        for frames in (out.logits, batch.active)
+    )
+    return mil_loss(logits, active.any(dim=1), recipe.pooling, lengths=lengths[lengths > 0])
+
+
+def _ctl(out: Outputs, batch: Batch, recipe: "Recipe") -> Tensor:
+    probs, most = out.logits.float().sigmoid(), recipe.max_concurrence
+    loss = ctl_loss(probs, batch.sequences, lengths=out.lengths, max_concurrence=most, rule=recipe.rule)
+    return loss + recipe.mil_weight * _mil(out, batch, recipe) if recipe.mil_weight else loss
+
+
+def _ctc(out: Outputs, batch: Batch, recipe: "Recipe") -> Tensor:
+    return ctc_loss(out.logits, [_tokens(recipe, s) for s in batch.sequences], lengths=out.lengths)
+
+
+# Each loss reads only the kind of label that it is allowed.
+LOSSES: dict[str, Callable[[Outputs, Batch, "Recipe"], Tensor]] = {
+    "mil": _mil,
+    "slat": lambda out, batch, recipe: slat_loss(out.logits, batch.tags, lengths=out.lengths),
+    "strong": lambda out, batch, recipe: strong_loss(out.logits, batch.active, lengths=out.lengths),
+    "ctl": _ctl,
+    "ctc": _ctc,
+    "ctc_labels": _ctc,
+}
+
+
+def output_size(loss: str, classes: int) -> int:
+    """The outputs that a loss needs: one a class, or under CTC one a token and one for the blank."""
+    return CTC_LOSSES[loss] * classes + 1 if loss in CTC_LOSSES else classes
+
+
+def class_count(loss: str, outputs: int) -> int:
+    """The inverse of `output_size`."""
+    return (outputs - 1) // CTC_LOSSES[loss] if loss in CTC_LOSSES else outputs
+
+
+def check_sequences(corpus: Corpus, recipe: "Recipe", sampler: Sampler) -> None:
+    """Refuse, by name, the held-out clips and the run's training clips whose order cannot be learned."""
+    if recipe.loss not in ("ctl", *CTC_LOSSES):
+        return
+    drawn = sorted({sampler[position] for position in range(recipe.steps * recipe.batch_size)})
+    problems = []
+    for name, split in corpus.splits.items():
+        indices: Iterable[int] = drawn if name == "train" else range(len(split))
+        for index in indices:
+            if problem := _problem(*_outline(split, index), len(corpus.classes), recipe):
+                problems.append(f"{name} clip {index}: {problem}")
+    if problems:
+        more = [f"and {len(problems) - 10} more"] * (len(problems) > 10)
+        raise ValueError("\n".join([f"loss={recipe.loss!r} cannot use these clips.", *problems[:10], *more]))
+
+
+def _outline(split: Split, index: int) -> tuple[int, list[Event]]:
+    if isinstance(split, Soundscapes):
+        return split.outline(index)
+    features, events = split[index]
+    return len(features), events
+
+
+def _problem(feature_frames: int, events: list[Event], classes: int, recipe: "Recipe") -> str:
+    if unknown := [label for _, _, label in events if label not in range(classes)]:
+        return f"there is no class {unknown[0]}"
+    frames = -(-feature_frames // PRESETS[recipe.network].stride)
+    tokens = _tokens(recipe, events_to_sequence(events))
+    if recipe.loss == "ctl" and len(tokens) > recipe.max_concurrence * (frames + 1):
+        return (
+            f"{frames} frames cannot emit {len(tokens)} boundaries; raise max_concurrence or the frame rate"
+        )
+    if recipe.loss != "ctl" and frames_needed(tokens) > frames:
+        return f"{frames} frames cannot emit {len(tokens)} tokens; raise the frame rate"
+    return ""
+
+
+def _tokens(recipe: "Recipe", sequence: list[int]) -> list[int]:
+    return sequence_to_labels(sequence) if recipe.loss == "ctc_labels" else sequence

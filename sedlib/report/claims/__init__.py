@@ -1,0 +1,27 @@
+"""The thesis's claims, each as a test over records. A module holds those of one part of the book."""
+
+from collections.abc import Callable
+
+from sedlib.report.claims import five_poolings, max_and_noisy_or, order
+from sedlib.report.claims.scores import class_f1, counts, covered, frame_f1, score, token_error
+from sedlib.report.verdicts import Claim
+
+CLAIMS: dict[int, Callable[..., Claim]] = {
+    1: max_and_noisy_or.max_learns_phonemes,
+    2: max_and_noisy_or.noisy_or_fails_to_localise,
+    3: max_and_noisy_or.slat_is_level_with_max,
+    4: five_poolings.max_errs_by_misses,
+    5: five_poolings.weighted_beat_max,
+    6: five_poolings.diffuse_err_by_false_alarms,
+    7: five_poolings.linear_localises_best,
+    8: five_poolings.attention_flees,
+    9: five_poolings.coverage_helps,
+    10: five_poolings.balancing_speeds_convergence,
+    14: order.ctc_clusters_its_peaks,
+    15: order.ctl_closes_a_third,
+    16: order.one_boundary_is_best,
+    17: order.product_rule_fails,
+    18: order.mil_helps_ctl,
+    19: order.scores_collapse,
+}
+__all__ = ["CLAIMS", "class_f1", "counts", "covered", "frame_f1", "score", "token_error"]

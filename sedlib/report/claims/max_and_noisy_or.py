@@ -1,0 +1,58 @@
+"""The claims of the thesis's sections 3.1.3 and 3.1.4.
+
+`speech` holds the systems ``"ctc_labels"``, ``"max"`` and ``"noisy_or"``. `scenes` holds ``"max"`` and
+``"noisy_or"``, and ``"sparse slat"`` and ``"sparse max"`` on soundscapes with few polluted frames.
+"""
+
+from sedlib.report.claims.scores import MARGIN, covered, frame_f1, score, token_error
+from sedlib.report.results import Results
+from sedlib.report.verdicts import Claim, higher, level
+
+
+def max_learns_phonemes(speech: Results) -> Claim:
+    """Claim 1. To have learned is to get most phones right."""
+    errors = token_error(speech, "max")
+    tests = (
+        higher("max: 50% > PER", 50 - errors, 0),
+        higher("PER: max > CTC", errors, token_error(speech, "ctc_labels")),
+        higher("max: the detected share of a detected phone > 50%", covered(speech, "max"), 50),
+        higher("macro frame F1: max > CTC", frame_f1(speech, "max"), frame_f1(speech, "ctc_labels")),
+    )
+    statement = (
+        "Max pooling learns phonemes from tags: more errors than CTC from sequences, "
+        "but peaks that span each phoneme"
+    )
+    return Claim(1, statement, "Table 3.1, Fig. 3.3", tests)
+
+
+def noisy_or_fails_to_localise(speech: Results, scenes: Results) -> Claim:
+    """Claim 2. To fail is to reach under half of max's score; in the thesis, it is about an eighth."""
+    tagging, segments = (
+        [score(scenes, system, f"{task}.f1") for system in ("max", "noisy_or")]
+        for task in ("tagging", "segment")
+    )
+    right = [100 - token_error(speech, system) for system in ("max", "noisy_or")]
+    tests = (
+        level(f"tagging F1: max − noisy-or is within ±{MARGIN:g}", *tagging, margin=MARGIN),
+        higher("segment F1: max > noisy-or", *segments),
+        higher("segment F1: half of max's > noisy-or", segments[0] / 2, segments[1]),
+        higher("100 − PER: max > noisy-or", *right),
+        higher("100 − PER: half of max's > noisy-or", right[0] / 2, right[1]),
+    )
+    return Claim(2, "Noisy-or tags as well as max but fails to localise", "Tables 3.1, 3.4", tests)
+
+
+def slat_is_level_with_max(scenes: Results) -> Claim:
+    """Claim 3."""
+    statement = "SLAT is level with max while few negative frames are polluted"
+    if "sparse slat" not in scenes:
+        return Claim(3, statement, "Table 3.4", untestable="no system was trained on sparse soundscapes")
+    tests = tuple(
+        level(
+            f"{task} F1, sparse: SLAT − max is within ±{MARGIN:g}",
+            *(score(scenes, f"sparse {system}", f"{task}.f1") for system in ("slat", "max")),
+            margin=MARGIN,
+        )
+        for task in ("tagging", "segment")
+    )
+    return Claim(3, statement, "Table 3.4", tests)

@@ -1,0 +1,86 @@
+"""The claims of the thesis's chapter 4, about learning from order.
+
+Each `Results` is of one corpus, and a claim that takes several is tested on each. The systems are
+``"strong"``, ``"linear"``, ``"ctc"`` and ``"ctl"``, and variants of the last, named as in chapter 9.
+F1 is `frame_f1`.
+"""
+
+from collections.abc import Sequence
+
+from sedlib.report.claims.scores import covered, frame_f1, score
+from sedlib.report.results import Results
+from sedlib.report.verdicts import Claim, Comparison, higher
+
+LONG, SHORT = 2.0, 0.5  # seconds
+_UNTRAINED = "the systems that it needs were not trained"
+
+
+def ctc_clusters_its_peaks(results: Results) -> Claim:
+    """Claim 14. Clustered peaks enclose little of a long event, though they find it."""
+    long, short = covered(results, "ctc", LONG), covered(results, "ctc", under=SHORT)
+    tests = (
+        higher(f"50% > the detected share of a detected event of {LONG:g} s or more", 50 - long, 0),
+        higher(f"that share: events under {SHORT:g} s > the long ones", short, long),
+        *_beats([results], ("linear", "ctc")),
+    )
+    return Claim(14, "Boundary CTC clusters its peaks on long events and falls below MIL", "§4.2", tests)
+
+
+def ctl_closes_a_third(*corpora: Results) -> Claim:
+    """Claim 15."""
+    tests = []
+    for results in corpora:
+        ctl, tags, times = (frame_f1(results, system) for system in ("ctl", "linear", "strong"))
+        third = higher(f"{results.corpus}: ctl > linear + a third of the gap", ctl, tags + (times - tags) / 3)
+        tests += [*_beats([results], ("ctl", "linear")), third]
+    return Claim(15, "CTL closes a third of the gap between tags and times", "Table 4.3", (*tests,))
+
+
+def one_boundary_is_best(*corpora: Results) -> Claim:
+    """Claim 16."""
+    tests = _beats(corpora, ("ctl", "ctl 2"), ("ctl", "ctl 3"))
+    return Claim(16, "For CTL alone, a max concurrence of 1 is best", "Table 4.3", tests, _UNTRAINED)
+
+
+def product_rule_fails(*corpora: Results) -> Claim:
+    """Claim 17, at the thesis's output biases."""
+    tests = _beats(corpora, ("delta, bias 0", "product, bias 0"), ("delta, bias 0", "product, bias −1"))
+    return Claim(
+        17, "The product rule (Eq. 4.9) fails where the rectified delta works", "§4.3.3", tests, _UNTRAINED
+    )
+
+
+def mil_helps_ctl(results: Results) -> Claim:
+    """Claim 18, at the weight and the concurrences for which Table 4.4 shows a gain."""
+    tests = _beats([results], *((f"ctl {most} + 3.3 mil", f"ctl {most}") for most in (2, 3)))
+    return Claim(18, "Adding the MIL loss helps CTL a little", "Fig. 4.8, Table 4.4", tests, _UNTRAINED)
+
+
+def scores_collapse(results: Results) -> Claim:
+    """Claim 19. To collapse is to lose half the score; the thesis's systems lose about five sixths."""
+    statement = "Scores collapse on another corpus, and retuned thresholds recover part"
+    if "shifted" not in results["ctl"][0]["scores"]:
+        return Claim(19, statement, "§4.5", untestable="this corpus has no shifted test set")
+    tests = []
+    for system in ("strong", "linear", "ctl"):
+        home = frame_f1(results, system)
+        away, retuned = (
+            score(results, system, "frame.macro_f1", tuned_on=on, split="shifted")
+            for on in ("frames", "retuned")
+        )
+        tests += [
+            higher(f"{system}: half the test F1 > shifted", home / 2, away),
+            higher(f"{system}: the gain from retuning > 0", retuned - away, 0),
+            higher(f"{system}: test > shifted and retuned", home, retuned),
+        ]
+    return Claim(19, statement, "§4.5", (*tests,))
+
+
+def _beats(corpora: Sequence[Results], *pairs: tuple[str, str]) -> tuple[Comparison, ...]:
+    """On each corpus that has every system named, the first of each pair has the higher F1."""
+    return tuple(
+        higher(f"{results.corpus}: {a} > {b}", frame_f1(results, a), frame_f1(results, b))
+        for results in corpora
+        if all(system in results for pair in pairs for system in pair)
+        for a, b in pairs
+    )
