@@ -45,10 +45,8 @@ PRESETS = {
     "small": Architecture(
         (Conv(16, (2, 1), stride=2), Conv(32, (1, 2)), Conv(32, (1, 2)), Conv(64, (1, 4))), 48
     ),
-    # Ours, for phones and notes: sounds so short that a fifth of a second around a frame says what it holds.
-    "local": Architecture(
-        (Conv(96, stride=2, kernel=5), Conv(96, kernel=5), Conv(96, kernel=5)), 0, flat=True
-    ),
+    # Ours, for phones and notes: sounds so short that 13 feature frames say what an output frame holds.
+    "local": Architecture((Conv(64, kernel=5, stride=2), Conv(64), Conv(64)), 0, flat=True),
     "paper": Architecture(tuple(Conv(16 << i, (2, 2) if i < 2 else (1, 2)) for i in range(6)), 256),
     "fig_3_4b": Architecture((Conv(32, (1, 2), 5), Conv(64, (2, 2), 5), Conv(128, (2, 2), 5)), 100, False),
     "talnet": Architecture(

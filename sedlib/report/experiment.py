@@ -3,9 +3,10 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
 
 from sedlib.checks import check_count
-from sedlib.data import check_corpus, load_corpus, mel_for
+from sedlib.data import RECORDED, check_corpus, load_corpus, mel_for
 from sedlib.data.corpus import Corpus
 from sedlib.models import PRESETS
 from sedlib.recipe import Recipe
@@ -53,3 +54,20 @@ class Experiment(Recipe):
         the old behaviour.
         """
         return {field.name: field.default for field in fields(self)} | stored == asdict(self)
+
+
+# For continuous recordings. Their validation mAP can reach 100% early, and then cannot choose the weights.
+_FOR_RECORDINGS = Experiment(
+    network="local",
+    steps=1000,
+    learning_rate=0.03,
+    weight_decay=0.3,
+    balance=False,
+    augment=False,
+    keep="last",
+)
+
+
+def book_recipe(corpus: str, **changes: Any) -> Experiment:
+    """The book's experiment on a corpus, with some `changes`. On soundscapes, it is the defaults."""
+    return replace(_FOR_RECORDINGS if corpus in RECORDED else Experiment(), corpus=corpus, **changes)
