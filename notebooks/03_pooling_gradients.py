@@ -259,7 +259,7 @@ page.show(
 # probability and its push on every frame, scaled to fit: up raises the frame, and down lowers it.
 
 # %% tags=["remove-input"]
-page.pooling_widget()
+page.widget("pooling")
 
 # %% [markdown]
 # Three things to try:

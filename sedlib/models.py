@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -25,13 +26,16 @@ class Conv(NamedTuple):
 class Architecture:
     """The convolutions of a `CRNN`, and the `hidden` units in each direction of its GRU; 0 for no GRU.
 
-    If `flat`, the convolutions run along time alone, and take the bands as their input maps.
+    If `flat`, the convolutions run along time alone, and take the bands as their input maps. The GRU has
+    so many `layers`, and with `lstm` it is an LSTM.
     """
 
     convs: tuple[Conv, ...]
     hidden: int
     batch_norm: bool = True
     flat: bool = False
+    layers: int = 1
+    lstm: bool = False
 
     @property
     def stride(self) -> int:
@@ -48,6 +52,9 @@ PRESETS = {
     # Ours, for phones and notes: sounds so short that 13 feature frames say what an output frame holds.
     "local": Architecture((Conv(64, kernel=5, stride=2), Conv(64), Conv(64)), 0, flat=True),
     "paper": Architecture(tuple(Conv(16 << i, (2, 2) if i < 2 else (1, 2)) for i in range(6)), 256),
+    "tedlium": Architecture((), 320, layers=5, lstm=True),
+    # The thesis gives this network's depth, stride and GRU. Its widths and pools are ours.
+    "fig_3_4a": Architecture((Conv(32, (2, 2), 5), Conv(64, (2, 2), 5), Conv(128, (4, 2), 5)), 100, False),
     "fig_3_4b": Architecture((Conv(32, (1, 2), 5), Conv(64, (2, 2), 5), Conv(128, (2, 2), 5)), 100, False),
     "talnet": Architecture(
         tuple(conv for maps, pool in _TALNET_POOLS.items() for conv in (Conv(maps), Conv(maps, pool))), 512
@@ -86,7 +93,8 @@ class CRNN(nn.Module):
             self.blocks.append(_Block(maps, conv, architecture))
             maps, bands = conv.maps, math.ceil(bands / (conv.stride * conv.pool[1]))
         hidden, width = architecture.hidden, 2 * architecture.hidden or maps * bands
-        self.gru = nn.GRU(maps * bands, hidden, batch_first=True, bidirectional=True) if hidden else None
+        cell = partial(nn.LSTM if architecture.lstm else nn.GRU, batch_first=True, bidirectional=True)
+        self.gru = cell(maps * bands, hidden, architecture.layers) if hidden else None
         self.classify = nn.Linear(width, classes)
         self._initialise(self, output_bias)
         # Made last, so that one seed starts every pooling function from the same weights.
@@ -170,8 +178,9 @@ def build_model(
     Parameters
     ----------
     preset
-        Ours are ``"small"``, and ``"local"``, which has no GRU. The thesis's are ``"fig_3_4b"``, ``"talnet"``
-        (Fig. 3.10) and ``"paper"`` (Fig. 4.2). The stride is 2 for ``"local"``, and 4 for these others.
+        Ours are ``"small"`` and ``"local"``, which has no GRU. The thesis's are ``"tedlium"``
+        (section 3.1.3), ``"fig_3_4a"``, ``"fig_3_4b"``, ``"talnet"`` (Fig. 3.10) and ``"paper"`` (Fig. 4.2).
+        The stride is 2 for ``"local"``, 1 for ``"tedlium"``, 16 for ``"fig_3_4a"``, and 4 for the others.
     classes, bands
         The sizes of the output and of the features.
     attention

@@ -12,7 +12,7 @@ from sedlib.models import CRNN, PRESETS, Outputs, build_model
 from sedlib.objectives import LOSSES, output_size
 from sedlib.pooling import POOLINGS
 
-SCHEDULES = ("one_cycle", "plateau", "constant")
+SCHEDULES = ("one_cycle", "plateau", "halving", "constant")
 _ONLY_FOR = {"max_concurrence": "ctl", "rule": "ctl", "mil_weight": "ctl", "warm_start": "mil", "bag": "mil"}
 
 
@@ -39,15 +39,16 @@ class Recipe:
     steps, batch_size
         The number of updates, and of clips in each.
     optimizer
-        ``"adam"``, or ``"muon"`` for Muon on the hidden weights and Adam on the rest.
+        ``"adam"``; ``"muon"`` for Muon on the hidden weights and Adam on the rest; or ``"sgd"``, with a
+        Nesterov momentum of 0.9.
     learning_rate, weight_decay
-        The highest rate of the schedule, and the decoupled decay.
+        The highest rate of the schedule, and the decay: decoupled, but for SGD.
     schedule
         ``"one_cycle"`` rises for a tenth of the steps and then falls along a cosine to 0; ``"plateau"``
-        multiplies the rate by `decay` after three validations with no new lowest loss; ``"constant"`` does
-        neither.
-    max_gradient
-        The gradient's norm is clipped to this; 0 for no clipping.
+        multiplies the rate by `decay` after three validations with no new lowest loss; ``"halving"``
+        halves it at each validation of the run's second half; ``"constant"`` does none of these.
+    max_gradient, max_element
+        The gradient's norm, and each of its elements, are clipped to these; 0 for no clipping.
     balance
         Give the classes equal turns in the batches.
     augment
@@ -75,6 +76,7 @@ class Recipe:
     schedule: str = "one_cycle"
     decay: float = 0.5
     max_gradient: float = 1.0
+    max_element: float = 0.0
     balance: bool = True
     augment: bool = True
     validations: int = 10
@@ -85,7 +87,7 @@ class Recipe:
         one_of("pooling", self.pooling, POOLINGS)
         one_of("rule", self.rule, RULES)
         one_of("network", self.network, PRESETS)
-        one_of("optimizer", self.optimizer, ("adam", "muon"))
+        one_of("optimizer", self.optimizer, ("adam", "muon", "sgd"))
         one_of("schedule", self.schedule, SCHEDULES)
         one_of("keep", self.keep, ("best", "last"))
         if self.pooling == "attention" and self.loss != "mil":
@@ -100,7 +102,7 @@ class Recipe:
                 check_count(name, getattr(self, name))
         for name in ("steps", "batch_size", "validations", "max_concurrence"):
             check_count(name, getattr(self, name))
-        for name in ("learning_rate", "weight_decay", "decay", "max_gradient", "mil_weight"):
+        for name in ("learning_rate", "weight_decay", "decay", "max_gradient", "max_element", "mil_weight"):
             if not getattr(self, name) >= 0:
                 raise ValueError(f"{name} must be 0 or more; got {getattr(self, name)}")
         for name, value in vars(self).items():

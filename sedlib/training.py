@@ -110,6 +110,8 @@ def train(
                 loss.backward()
                 if recipe.max_gradient:
                     torch.nn.utils.clip_grad_norm_(model.parameters(), recipe.max_gradient)
+                if recipe.max_element:
+                    torch.nn.utils.clip_grad_value_(model.parameters(), recipe.max_element)
                 rate = learning_rate(recipe, step, progress.history)
                 for optimizer in optimizers:
                     optimizer.param_groups[0]["lr"] = rate
@@ -142,6 +144,8 @@ def learning_rate(recipe: Recipe, step: int, history: list[dict[str, float]]) ->
     if recipe.schedule == "one_cycle":
         along = (step + 0.5) / recipe.steps
         return rate * (along / 0.1 if along < 0.1 else (1 + math.cos(math.pi * (along - 0.1) / 0.9)) / 2)
+    if recipe.schedule == "halving":
+        return rate / 2 ** max(0, len(history) + 1 - recipe.validations // 2)
     if recipe.schedule == "plateau":
         lowest, waited = math.inf, 0
         for row in history:
@@ -170,6 +174,10 @@ def _initial_model(split: Split, recipe: Recipe, classes: int, seed: int) -> CRN
 
 
 def _optimizers(model: CRNN, recipe: Recipe) -> list[torch.optim.Optimizer]:
+    if recipe.optimizer == "sgd":
+        return [
+            torch.optim.SGD(model.parameters(), momentum=0.9, nesterov=True, weight_decay=recipe.weight_decay)
+        ]
     hidden = model.hidden_weights() if recipe.optimizer == "muon" else []
     rest = [p for p in model.parameters() if not any(p is weight for weight in hidden)]
     adam = torch.optim.AdamW(rest, weight_decay=recipe.weight_decay)

@@ -7,7 +7,10 @@ import pytest
 from sedlib.data.download import on_disk
 
 ROOT = Path(__file__).parents[1]
-needs_esc10 = pytest.mark.skipif(not on_disk("esc10"), reason="esc10 is not on disk: run `make data`")
+
+
+def needs(corpus):
+    return pytest.mark.skipif(not on_disk(corpus), reason=f"{corpus} is not on disk: run `make data`")
 
 
 @pytest.fixture(autouse=True)
@@ -34,3 +37,10 @@ def browser():
 
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+
+
+@pytest.fixture
+def shown(monkeypatch):
+    html = []
+    monkeypatch.setattr("sedlib.report.page.display", lambda bundle, raw: html.append(bundle["text/html"]))
+    return html

@@ -1,6 +1,8 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from conftest import needs_esc10
+from conftest import needs
 
 from sedlib.data import esc10, load_corpus, synthetic
 from sedlib.data.corpus import label_statistics
@@ -8,7 +10,7 @@ from sedlib.data.mixer import Kind, Soundscapes, Source
 from sedlib.labels import events_to_frames, events_to_tags
 from sedlib.recipe import Recipe
 
-both = pytest.mark.parametrize("name", ["synthetic", pytest.param("esc10", marks=needs_esc10)])
+both = pytest.mark.parametrize("name", ["synthetic", pytest.param("esc10", marks=needs("esc10"))])
 
 
 def tone(*spans, seconds=4):
@@ -73,7 +75,7 @@ def test_classes_differ_in_frequency_and_length(name):
     splits = load_corpus(name).splits
     train, test = splits["train"].tags.mean(axis=0), splits["test"].tags.mean(axis=0)
     assert train.max() > 8 * train.min() and test.max() < 1.5 * test.min()
-    coverage = label_statistics([splits["test"].mix(i).events for i in range(200)], [10] * 200, 10)[
+    coverage = label_statistics([splits["test"].mix(i).events for i in range(200)], [10] * 200, 10, 10)[
         "coverage"
     ]
     assert coverage.max() > 4 * coverage.min()
@@ -83,7 +85,7 @@ def test_classes_differ_in_frequency_and_length(name):
 
 
 def test_label_statistics_worked_by_hand():
-    found = label_statistics([[(0, 4, 0), (2, 3, 1)], [(5, 6, 0)], []], [10, 10, 10], 2)
+    found = label_statistics([[(0, 4, 0), (2, 3, 1)], [(5, 6, 0)], []], [10, 10, 10], 2, 0.3)
     assert found.pop("frequency") == pytest.approx([2 / 3, 1 / 3])
     assert found.pop("coverage") == pytest.approx([0.25, 0.1])
     expected = {
@@ -92,6 +94,8 @@ def test_label_statistics_worked_by_hand():
         "event_seconds": 2,
         "polyphony": 1.2,
         "adjacent": 2 / 3,
+        "coinciding": 5 / 6,  # all but the boundary at 0 s share an edge, with frames of 3.3 s
+        "pollution": (15 / 25 + 9 / 29) / 2,
     }
     assert found == pytest.approx(expected)
 
@@ -108,6 +112,29 @@ def test_a_missing_corpus_says_how_to_get_it(tmp_path, monkeypatch):
         esc10.sources("test")
 
 
-@needs_esc10
+@needs("esc10")
 def test_every_recording_has_a_credit():
     assert all("freesound.org" in esc10.credit(path) for paths in esc10.files("test") for path in paths)
+
+
+@pytest.mark.parametrize("name", ["test", "shifted"])
+def test_an_outline_is_the_clip_without_its_sound(name):
+    split = load_corpus("synthetic").splits[name]
+    assert all(split.outline(i) == (len(split[i].features), split[i].events) for i in range(12))
+
+
+def test_sparse_soundscapes_pollute_few_frames():
+    splits = [load_corpus("synthetic", sparse=sparse).splits["test"] for sparse in (False, True)]
+    busy, sparse = (
+        label_statistics([s.outline(i)[1] for i in range(200)], [10] * 200, 10, 10)["pollution"]
+        for s in splits
+    )
+    assert splits[1].tags.sum(axis=1).max() == 1 and sparse < busy / 3
+
+
+def test_kept_clips_are_the_same_clips_mixed_once(monkeypatch):
+    plain = load_corpus("synthetic").splits["test"]
+    monkeypatch.setenv("SEDLIB_KEEP_CLIPS", "2")
+    keeping = replace(plain)
+    assert keeping[0] is keeping[0] and plain[0] is not plain[0]
+    assert keeping[0].features.equal(plain[0].features) and keeping[0].events == plain[0].events

@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import unquote
 
 import pytest
-from conftest import needs_esc10
+from conftest import needs
 
 from sedlib.cli import main
 from sedlib.data import download
@@ -73,7 +73,7 @@ def test_registries_and_addresses():
     assert download.address("arctic", "wav/arctic_a0001.wav").endswith("/slt/arctic_a0001.wav")
 
 
-@needs_esc10
+@needs("esc10")
 def test_the_corpus_on_disk_matches_the_registry():
     folder = download.corpus_folder("esc10")
     found = {

@@ -7,7 +7,9 @@ from sedlib import build_model, log_mel, mil_loss
 from sedlib.models import PRESETS, Conv
 
 
-@pytest.mark.parametrize(("preset", "classes", "millions"), [("fig_3_4b", 17, 0.94), ("talnet", 527, 9.98)])
+@pytest.mark.parametrize(
+    ("preset", "classes", "millions"), [("fig_3_4b", 17, 0.94), ("talnet", 527, 9.98), ("paper", 35, 2.78)]
+)
 def test_presets_have_the_size_of_the_thesis_s_networks(preset, classes, millions):
     model = build_model(preset, classes=classes)
     assert round(sum(p.numel() for p in model.parameters()) / 1e6, 2) == millions
@@ -29,7 +31,7 @@ def test_padding_changes_neither_logits_nor_gradients(preset, frames, training):
         results.append(
             (out.logits[:, : out.lengths[0]], torch.autograd.grad(loss, model.blocks[0].conv.weight))
         )
-    assert results[0][0].shape[1] == -(-frames // 4)
+    assert results[0][0].shape[1] == -(-frames // model.architecture.stride)
     torch.testing.assert_close(*results)
 
 
@@ -57,5 +59,5 @@ def test_one_seed_starts_every_pooling_from_the_same_weights():
 
 
 def test_an_unknown_preset_lists_the_known_ones():
-    with pytest.raises(ValueError, match="small, fig_3_4b, talnet"):
+    with pytest.raises(ValueError, match=r"small, .*fig_3_4b, talnet"):
         build_model("resnet", classes=2)

@@ -4,10 +4,12 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 import pytest
 import torch
-from conftest import ROOT, needs_esc10
+from conftest import ROOT, needs
 
+from sedlib.data import MIXED
 from sedlib.report import results
-from sedlib.report.claims import CLAIMS, WEIGHTED, score
+from sedlib.report.claims import CLAIMS, score
+from sedlib.report.claims.five_poolings import WEIGHTED
 from sedlib.report.experiment import Experiment
 from sedlib.report.plots import TITLES
 from sedlib.report.records import PUBLISHED, Record, find_record, pack_picture, write_record
@@ -135,7 +137,7 @@ def test_published_records_are_small_whole_and_from_committed_code():
         assert find_record(PUBLISHED, Experiment(**record["config"]), record["seed"]).path == record.path
         assert len(record["provenance.commit"]) == 12 and ("examples" in record.data) == (record["seed"] == 0)
         assert sum(record["false_alarms"].values()) == record["scores.test.tags.segment.fp"].sum()
-        for split in ("validation", "test", "shifted"):
+        for split in ("validation", "test", *["shifted"] * (record["config.corpus"] in MIXED)):
             for tuning in ("tags", "segments", "frames"):
                 scores = record[f"scores.{split}.{tuning}"]
                 assert set(scores) == {"tagging", "segment", "frame", "event", "timing"}
@@ -165,12 +167,12 @@ def test_claims_turn_over_when_the_systems_are_swapped(monkeypatch):
 
 
 @pytest.mark.slow
-@needs_esc10
+@needs("esc10")
 def test_a_published_record_can_be_retrained():
     """Other processors and builds round differently. The batches stay the same, but the weights drift."""
     experiment = Experiment(corpus="esc10", pooling="linear")
     published, fresh = find_record(PUBLISHED, experiment, 0), run(experiment, 0, "cpu")
-    np.testing.assert_equal(fresh["corpus"], published["corpus"])
+    np.testing.assert_equal({key: fresh["corpus"][key] for key in published["corpus"]}, published["corpus"])
     assert fresh["history.loss"] == pytest.approx(published["history.loss"], rel=0.05)
     for metric in ("tags.tagging.f1", "tags.segment.f1", "frames.frame.macro_f1", "ranking.map"):
         assert fresh[f"scores.test.{metric}"] == pytest.approx(published[f"scores.test.{metric}"], abs=0.04)

@@ -6,43 +6,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from stripes import Stripes, same_weights, stripes
 
 from sedlib import POOLINGS, Event, log_mel, mil_loss, pool
 from sedlib.data.batches import Sampler, collate, examples
-from sedlib.data.corpus import Clip, Corpus
+from sedlib.data.corpus import Clip
 from sedlib.evaluation import Predictions, predict
-from sedlib.features import Mel
 from sedlib.gradient_flow import summarise_gradient, tally_gradient
-from sedlib.labels import events_to_tags
 from sedlib.muon import orthogonalise
 from sedlib.recipe import Recipe
 from sedlib.training import learning_rate, load_clips, train
 
 TINY = Recipe(steps=6, batch_size=4, validations=3)
-
-
-class Stripes(list):
-    """Clips of 1 to 2 s, in which class 0 lights up the low bands for 0.4 s and class 1 the high ones."""
-
-    def __init__(self, size, seed):
-        rng = np.random.default_rng(seed)
-        for _ in range(size):
-            features = torch.from_numpy(rng.normal(size=(rng.integers(40, 80), 32))).float()
-            events = []
-            for label in np.flatnonzero(rng.random(2) < 0.5).tolist():
-                start = 4 * int(rng.integers(7))
-                features[start : start + 16, 20 * label : 20 * label + 12] += 15
-                events.append(Event(start / 40, (start + 16) / 40, label))
-            self.append(Clip(features, events))
-        self.tags = np.array([events_to_tags(clip.events, 2) for clip in self])
-
-
-def stripes():
-    return Corpus(("low", "high"), Mel(bands=32), {"train": Stripes(64, 0), "validation": Stripes(24, 1)})
-
-
-def same_weights(a, b):
-    return all(torch.equal(value, b.state_dict()[name]) for name, value in a.state_dict().items())
 
 
 @pytest.mark.parametrize(("loss", "optimizer"), [("mil", "muon"), ("strong", "adam")])
@@ -191,3 +166,28 @@ def test_a_gpu_agrees_with_the_cpu():
     assert predict(model, clips, TINY, 40)[1] == pytest.approx(
         predict(model.cpu(), clips, TINY, 40)[1], rel=0.02
     )
+
+
+def test_halving_holds_the_rate_for_half_of_the_run():
+    recipe = Recipe(schedule="halving", learning_rate=8, validations=6)
+    assert [learning_rate(recipe, 0, [{}] * done) for done in range(6)] == [8, 8, 8, 4, 2, 1]
+
+
+def test_sgd_with_clipped_elements_moves_no_weight_further_than_it_may():
+    recipe = replace(TINY, steps=1, optimizer="sgd", schedule="constant", weight_decay=0, max_element=1e-4)
+    before, after = (
+        train(stripes(), replace(recipe, learning_rate=rate), device="cpu")[0] for rate in (0, 2)
+    )
+    moved = max(
+        (a - b).abs().max().item() for a, b in zip(before.parameters(), after.parameters(), strict=True)
+    )
+    assert moved == pytest.approx(2 * 1.9 * 1e-4, rel=1e-2)  # Nesterov's first step is 1.9 gradients
+
+
+def test_a_checkpoint_from_before_a_setting_was_added_resumes(tmp_path):
+    path = tmp_path / "checkpoint.pt"
+    first = train(stripes(), TINY, device="cpu", checkpoint=path)[0]
+    state = torch.load(path, weights_only=True)
+    del state["identity"]["recipe"]["rule"]
+    torch.save(state, path)
+    assert same_weights(first, train(stripes(), TINY, device="cpu", checkpoint=path)[0])

@@ -8,6 +8,7 @@ from sedlib.data.recordings import Excerpt
 from sedlib.features import Mel
 from sedlib.labels import Event
 
+CREDIT = "CMU ARCTIC, © 2003 Carnegie Mellon University, used under its permissive licence"
 MEL = Mel(window=400, hop=160, n_fft=512, bands=40)  # 25 ms every 10 ms, as is usual for speech
 FRAME_RATE = 50  # of a network's output; a typical phone lasts four such frames
 _VOWELS = "aa ae ah ao aw ax ay eh er ey ih iy ow oy uh uw"

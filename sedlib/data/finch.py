@@ -7,6 +7,7 @@ from sedlib.data.recordings import Excerpt
 from sedlib.features import Mel
 from sedlib.labels import Event
 
+CREDIT = "BirdsongRecognition, by T. Koumura (2016), CC BY 4.0"
 RATE = 32000
 MEL = Mel(sample_rate=RATE, window=512, hop=160, n_fft=512)  # 16 ms every 5 ms, up to 16 kHz
 FRAME_RATE = 100  # of a network's output; the shortest notes last four such frames

@@ -7,7 +7,8 @@ import base64
 import io
 import json
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from importlib.resources import files
 
@@ -19,12 +20,13 @@ from matplotlib.figure import Figure
 from myst_nb import glue
 
 from sedlib.audio import load_audio, to_mp3
-from sedlib.data import esc10
-from sedlib.data.download import address, corpus_folder, on_disk
+from sedlib.data import RECORDED, esc10
+from sedlib.data.download import ADDRESSES, address, corpus_folder, on_disk
 from sedlib.data.mixer import Soundscapes
 from sedlib.data.noise import RATE
+from sedlib.data.recordings import Recordings
 from sedlib.report.experiment import Experiment
-from sedlib.report.plots import COLOURS, TITLES
+from sedlib.report.plots import COLOURS, TITLES, title
 from sedlib.report.records import Record
 from sedlib.report.verdicts import Claim
 
@@ -46,6 +48,20 @@ def table(frame: pd.DataFrame, caption: str, *, source: str = "Live", digits: in
     )
 
 
+def score_table(
+    systems: Iterable[str], columns: dict[str, Callable[[str], object]], caption: str, *, source: str
+) -> None:
+    """Show a row for each system. A column maps its name to its seeds' values, or to a quoted figure."""
+
+    def cell(value: object) -> object:
+        return (
+            mean_and_spread(value) if isinstance(value, np.ndarray) else math.nan if value is None else value
+        )
+
+    rows = {title(system): {name: cell(get(system)) for name, get in columns.items()} for system in systems}
+    table(pd.DataFrame.from_dict(rows, orient="index"), caption, source=source)
+
+
 def mean_and_spread(values: np.ndarray, digits: int = 1) -> str:
     """``"61.2 ± 0.8"``: the mean and the standard deviation over seeds, or the one seed's value."""
     spread = f"\u00a0±\u00a0{np.std(values, ddof=1):.{digits}f}" if len(values) > 1 else ""
@@ -56,6 +72,11 @@ def quote(prefix: str, **values: object) -> None:
     """Offer values to the prose, where ``{glue:text}`prefix_name``` inserts each. Floats get one decimal."""
     for name, value in values.items():
         glue(f"{prefix}_{name}", f"{value:.1f}" if isinstance(value, float) else str(value), display=False)
+
+
+def quote_means(prefix: str, values: dict[str, np.ndarray]) -> None:
+    """`quote` each system's mean. In its name, whatever is not a letter or a digit becomes one underscore."""
+    quote(prefix, **{re.sub(r"\W+", "_", name): float(np.mean(seeds)) for name, seeds in values.items()})
 
 
 def verdict(claim: Claim, source: str) -> None:
@@ -77,11 +98,11 @@ def verdict(claim: Claim, source: str) -> None:
             f"<details><summary>Comparisons ({tally})</summary>{_table(pd.DataFrame(rows).T, 2)}</details>"
         )
     text = f"{claim.statement} (thesis, {claim.where})."
-    title = f"Claim {claim.number}: {claim.verdict}."
+    heading = f"Claim {claim.number}: {claim.verdict}."
     _html(
-        f'<div class="sed-claim {claim.verdict.replace(" ", "-")}"><p><b>{title}</b> {escape(text)} '
+        f'<div class="sed-claim {claim.verdict.replace(" ", "-")}"><p><b>{heading}</b> {escape(text)} '
         f'<span class="sed-source">{escape(source)}.</span></p>{detail}</div>',
-        f"{title} {text}",
+        f"{heading} {text}",
     )
     quote("claim", **{str(claim.number): claim.verdict})
 
@@ -96,35 +117,39 @@ def play_recordings(paths: dict[str, str]) -> None:
     items = []
     for name, path in paths.items():
         if on_disk("esc10"):
-            items.append(_player(name, load_audio(corpus_folder("esc10") / path, RATE), _credits([path])))
+            items.append(
+                _player(name, load_audio(corpus_folder("esc10") / path, RATE), _credits("esc10", [path]))
+            )
         else:
-            items.append(f"<div>{escape(name)}<br>{_credits([path])}</div>")
+            items.append(f"<div>{escape(name)}<br>{_credits('esc10', [path])}</div>")
     _html(_grid(items), ", ".join(paths))
 
 
 def play_example(record: Record, number: int) -> None:
-    """Play one of a record's example clips, mixed afresh; without its corpus, link to its sources."""
-    example, real = record[f"examples.{number}"], record["config.corpus"] == "esc10"
-    name, credits = f"Test clip {example['index']}", _credits(example["sources"]) if real else ""
-    if real and not on_disk("esc10"):
-        _html(f"<p>{name} is mixed from these recordings:<br>{credits}</p>", name)
+    """Play one of a record's example clips; without its corpus, link to the recordings that it comes from."""
+    example, corpus = record[f"examples.{number}"], record["config.corpus"]
+    index, real = example["index"], corpus in ADDRESSES
+    name, credits = f"Test clip {index}", _credits(corpus, example["sources"]) if real else ""
+    if real and not on_disk(corpus):
+        _html(f"<p>{name} is made from:<br>{credits}</p>", name)
+        return
+    split = Experiment(**record["config"]).load_corpus().splits["test"]
+    if isinstance(split, Recordings):
+        player = _player(name, split.waveform(index), credits, split.mel.sample_rate)
     else:
-        split = Experiment(**record["config"]).load_corpus().splits["test"]
         assert isinstance(split, Soundscapes)
-        _html(
-            f'<div class="sed-sound">{_player(name, split.mix(example["index"]).waveform, credits)}</div>',
-            name,
-        )
+        player = _player(name, split.mix(index).waveform, credits)
+    _html(f'<div class="sed-sound">{player}</div>', name)
 
 
-def pooling_widget() -> None:
-    """Show the widget in which the reader drags frame probabilities and watches the six poolings respond."""
-    script = (files("sedlib.report") / "pooling_widget.js").read_text(encoding="utf-8")
+def widget(name: str) -> None:
+    """Show the ``"pooling"`` or the ``"ctl"`` widget, in which the reader drags frame probabilities."""
+    scripts = [(files("sedlib.report") / f).read_text("utf-8") for f in ("widget.js", f"{name}_widget.js")]
     look = json.dumps({"colours": COLOURS, "titles": TITLES})
     _html(
-        f'<div id="pooling-widget" data-look="{escape(look)}">This figure needs JavaScript.</div>'
-        f"<script>{script}</script>",
-        "The pooling widget",
+        f'<div id="{name}-widget" data-look="{escape(look)}">This figure needs JavaScript.</div>'
+        f"<script>(() => {{\n{''.join(scripts)}}})();</script>",
+        f"The {name} widget",
     )
 
 
@@ -147,16 +172,19 @@ def _grid(items: Sequence[str]) -> str:
     return f'<div class="sed-sounds">{"".join(items)}</div>'
 
 
-def _player(name: str, waveform: np.ndarray, credits: str = "") -> str:
-    mp3 = base64.b64encode(to_mp3(0.5 * waveform / max(abs(waveform).max(), 1e-6), RATE)).decode()
+def _player(name: str, waveform: np.ndarray, credits: str = "", rate: int = RATE) -> str:
+    mp3 = base64.b64encode(to_mp3(0.5 * waveform / max(abs(waveform).max(), 1e-6), rate)).decode()
     audio = f'<audio controls aria-label="{escape(name)}" src="data:audio/mpeg;base64,{mp3}"></audio>'
     return f"<div>{escape(name)}<br>{audio}<br>{credits}</div>"
 
 
-def _credits(paths: Sequence[str]) -> str:
-    lines = [
-        f'<a href="{escape(address("esc10", path))}">ESC-10, {escape(path.split("/")[-1])}</a>'
-        + (f": {escape(esc10.credit(path))}" if on_disk("esc10") else "")
-        for path in paths
-    ]
+def _credits(corpus: str, paths: Sequence[str]) -> str:
+    lines = []
+    for path in paths:
+        link = f'<a href="{escape(address(corpus, path))}">{corpus}, {escape(path.split("/")[-1])}</a>'
+        if corpus in RECORDED:
+            link += f": {escape(RECORDED[corpus].CREDIT)}"
+        elif on_disk(corpus):
+            link += f": {escape(esc10.credit(path))}"
+        lines.append(link)
     return f'<small class="sed-source">{"<br>".join(lines)}</small>'

@@ -16,19 +16,22 @@ _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 class Parameters(NamedTuple):
     """Checked values of a chapter's parameters."""
 
-    corpus: str
+    corpus: str | None
     scale: str
     seeds: list[int]
     device: str
     retrain: bool
 
 
-def read_parameters(namespace: Mapping[str, Any], *, book_seeds: int) -> Parameters:
+def read_parameters(
+    namespace: Mapping[str, Any], *, book_seeds: int, several_corpora: bool = False
+) -> Parameters:
     """Check and convert the parameters in a notebook's ``globals()``.
 
     papermill passes ``false`` and lists as strings, and only warns of a name that the notebook lacks. Here
     the strings are read, and a misspelt name is an error. ``seeds`` is a count or a list; None means one
-    seed at the quick scale, and `book_seeds` otherwise.
+    seed at the quick scale, and `book_seeds` otherwise. In a chapter of `several_corpora`, a ``corpus`` of
+    None means the chapter's own.
     """
     for cell in namespace.get("In", []):
         if cell.startswith("# Parameters\n"):  # the cell that papermill injects
@@ -36,7 +39,8 @@ def read_parameters(namespace: Mapping[str, Any], *, book_seeds: int) -> Paramet
                 if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
                     one_of("a parameter's name", node.id, Parameters._fields)
     corpus, scale, seeds, device, retrain = (namespace[name] for name in Parameters._fields)
-    one_of("corpus", corpus, CORPORA)
+    if corpus is not None or not several_corpora:
+        one_of("corpus", corpus, CORPORA)
     one_of("scale", scale, SCALES)
     one_of("retrain", str(retrain).lower(), _TRUTH)
     resolve_device(device)

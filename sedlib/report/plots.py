@@ -1,5 +1,6 @@
 """The book's colours, and the kinds of plot that recur in it."""
 
+import re
 from collections.abc import Sequence
 
 import matplotlib.pyplot as plt
@@ -9,9 +10,10 @@ from matplotlib.image import AxesImage
 from numpy.typing import ArrayLike
 
 from sedlib.checks import as_array
-from sedlib.labels import Event
+from sedlib.labels import Event, frames_to_events
 
-# A system keeps its colour through the book. The palette is Okabe and Ito's, safe for colour-blind readers.
+# A system keeps its colour through the book. The palettes are Okabe and Ito's and Tol's, for colour-blind
+# readers.
 COLOURS = {
     "max": "#0072B2",
     "noisy_or": "#56B4E9",
@@ -21,14 +23,35 @@ COLOURS = {
     "attention": "#D55E00",
     "strong": "#000000",
     "unbalanced": "#777777",
+    "slat": "#999933",
+    "ctc": "#332288",
+    "ctc_labels": "#332288",
+    "ctl": "#AA4499",
+    "delta": "#AA4499",
+    "product": "#777777",
 }
 TITLES = {name: name for name in COLOURS} | {
     "noisy_or": "noisy-or",
     "linear": "linear softmax",
     "exponential": "exp. softmax",
     "strong": "strong labels",
+    "slat": "SLAT",
+    "ctc": "CTC",
+    "ctc_labels": "CTC",
+    "ctl": "CTL",
+    "mil": "MIL",
 }
 INK, SHADE = "#333333", "#dddddd"  # for what belongs to no system, and for reference events
+
+
+def colour(system: str) -> str:
+    """The colour of a system, or of the one that a name such as ``"ctl 2 + 3.3 mil"`` is a variant of."""
+    return next(COLOURS[word] for word in re.findall(r"\w+", system) if word in COLOURS)
+
+
+def title(system: str) -> str:
+    """A system's name as the book prints it."""
+    return re.sub(r"\w+", lambda word: TITLES.get(word[0], word[0]), system)
 
 
 def use_style() -> None:
@@ -48,15 +71,15 @@ def use_style() -> None:
     )
 
 
-def spectrogram(ax: Axes, features: ArrayLike, seconds: float) -> AxesImage:
-    """Draw the loudest 60 dB of log-mel features, ``(frames, bands)``, that reach 8 kHz."""
+def spectrogram(ax: Axes, features: ArrayLike, seconds: float, top_hz: float = 8000) -> AxesImage:
+    """Draw the loudest 60 dB of log-mel features, ``(frames, bands)``, that reach `top_hz`."""
     import librosa  # slow to import
 
     values = as_array(features)
-    extent = (0, seconds, 0, float(librosa.hz_to_mel(8000)))
+    extent = (0, seconds, 0, float(librosa.hz_to_mel(top_hz)))
     floor = max(values.min(), values.max() - 60)
     image = ax.imshow(values.T, "magma", origin="lower", aspect="auto", extent=extent, vmin=floor)
-    ticks = np.array([0, 1000, 3000, 8000])
+    ticks = np.array([0, 1000, 3000, top_hz])
     ax.set_yticks(librosa.hz_to_mel(ticks), [f"{hz / 1000:g}" for hz in ticks])
     ax.set_ylabel("kHz")
     return image
@@ -77,21 +100,39 @@ def shade_events(ax: Axes, events: Sequence[Event], label: int) -> None:
         ax.axvspan(onset, offset, color=SHADE, linewidth=0, zorder=0)
 
 
+def class_lanes(
+    ax: Axes, example: dict, labels: Sequence[int], names: Sequence[str], thresholds: np.ndarray, system: str
+) -> None:
+    """A lane for each class of a record's example: the reference, the frame scores, and what is detected."""
+    probs, seconds = example["probs"], example["seconds"]
+    edges = np.linspace(0, seconds, len(probs) + 1)
+    for lane, label in enumerate(labels):
+        base, events = -lane - 0.35, [event for event in example["events"] if event[2] == label]
+        ax.broken_barh([(on, off - on) for on, off, _ in events], (base, 0.78), color=SHADE, linewidth=0)
+        ax.stairs(base + 0.75 * probs[:, label], edges, baseline=None, color=colour(system), linewidth=1.1)
+        # A picture keeps 256 levels, so a frame that it rounds to 0 is taken to be under any threshold.
+        found = frames_to_events(probs[:, [label]] >= max(thresholds[label], 1e-3), len(probs) / seconds)
+        ax.broken_barh([(on, off - on) for on, off, _ in found], (base - 0.15, 0.09), color=INK, linewidth=0)
+    ax.set_yticks(-np.arange(len(labels)), [names[label] for label in labels], parse_math=False)
+    ax.set(xlim=(0, seconds), ylim=(0.4 - len(labels), 0.5), xlabel="time (s)")
+    ax.tick_params(axis="y", length=0)
+
+
 def seed_points(ax: Axes, values: dict[str, np.ndarray]) -> None:
     """Draw a row for each system, with a point for each seed and a bar at their mean."""
     for row, (system, seeds) in enumerate(values.items()):
-        ax.scatter(seeds, np.full(len(seeds), row), 22, COLOURS[system], alpha=0.6, linewidth=0)
-        ax.vlines(np.mean(seeds), row - 0.32, row + 0.32, COLOURS[system])
-    ax.set_yticks(range(len(values)), [TITLES[system] for system in values])
+        ax.scatter(seeds, np.full(len(seeds), row), 22, colour(system), alpha=0.6, linewidth=0)
+        ax.vlines(np.mean(seeds), row - 0.32, row + 0.32, colour(system))
+    ax.set_yticks(range(len(values)), [title(system) for system in values])
     ax.set_ylim(len(values) - 0.5, -0.5)
     ax.grid(axis="x", color="#eeeeee")
     ax.set_axisbelow(True)
 
 
-def seed_curves(ax: Axes, x: ArrayLike, curves: np.ndarray, system: str) -> None:
+def seed_curves(ax: Axes, x: ArrayLike, curves: np.ndarray, system: str, style: str = "-") -> None:
     """Draw the mean of ``(seed, x)`` curves, in a band from the lowest seed to the highest."""
-    ax.fill_between(x, curves.min(axis=0), curves.max(axis=0), color=COLOURS[system], alpha=0.2, linewidth=0)
-    ax.plot(x, curves.mean(axis=0), color=COLOURS[system], label=TITLES[system])
+    ax.fill_between(x, curves.min(axis=0), curves.max(axis=0), color=colour(system), alpha=0.2, linewidth=0)
+    ax.plot(x, curves.mean(axis=0), style, color=colour(system), label=title(system))
 
 
 def name_points(ax: Axes, x: np.ndarray, y: np.ndarray, names: Sequence[str]) -> None:
@@ -113,8 +154,8 @@ def confusions(ax: Axes, matrix: np.ndarray, names: Sequence[str], order: Sequen
     ax.imshow(shares, "Greys", vmin=0, vmax=70)
     for (row, column), share in np.ndenumerate(shares):
         if share >= 3:
-            colour = "white" if share > 38 else "black"
-            ax.text(column, row, f"{share:.0f}", color=colour, fontsize=7.5, ha="center", va="center")
+            ink = "white" if share > 38 else "black"
+            ax.text(column, row, f"{share:.0f}", color=ink, fontsize=7.5, ha="center", va="center")
     labels = [names[i] for i in order]
     ax.set_xticks(range(len(order)), labels, rotation=90, parse_math=False)
     ax.set_yticks(range(len(order)), labels, parse_math=False)
