@@ -4,7 +4,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from sedlib.data.corpus import Clip, Split
+from sedlib.data.corpus import Split
 from sedlib.data.mixer import Soundscapes
 from sedlib.data.recordings import Recordings
 from sedlib.evaluation import TUNINGS, Predictions
@@ -52,11 +52,12 @@ def measure(predictions: dict[str, Predictions]) -> dict:
     }
 
 
-def example_clips(split: Split, clips: list[Clip], predictions: Predictions) -> list[dict]:
-    """Pictures of the first few clips that hold two classes or more: chosen by their labels alone."""
+def example_clips(split: Split, predictions: Predictions) -> list[dict]:
+    """Pictures of the first few clips that hold two classes or more, if any do: chosen by labels alone."""
     examples, decoded = [], predictions.decode()
-    for index in np.flatnonzero(split.tags.sum(axis=1) >= 2)[:EXAMPLES].tolist():
-        features, events = clips[index]
+    classes = split.tags.sum(axis=1)
+    for index in np.flatnonzero(classes >= min(2, classes.max()))[:EXAMPLES].tolist():
+        features, events = split[index]
         probs, weights = predictions.probs[index], predictions.weights[index]
         coarse = F.adaptive_avg_pool2d(features[None], (len(probs), features.shape[1] // 2))[0]
         example = {

@@ -83,8 +83,11 @@ def rescore(record: Record) -> Record:
     cached = find_record(cache_folder() / "records", experiment, seed)
     if not cached or cached["provenance.date"] != record["provenance.date"]:
         raise FileNotFoundError(f"The run behind {record.path.name} is not in the cache; retrain it.")
-    splits = [name for name in experiment.load_corpus().splits if name != "train"]
-    contents = cached.data | measure({name: load_predictions(experiment, seed, name) for name in splits})
+    splits = experiment.load_corpus().splits
+    predictions = {name: load_predictions(experiment, seed, name) for name in splits if name != "train"}
+    contents = cached.data | measure(predictions)
+    if "examples" in contents:
+        contents["examples"] = example_clips(splits["test"], predictions["test"])
     contents["provenance"]["rescored"] = _commit()
     write_record(cached.path, contents.pop("config"), contents)
     return Record(cached.path, "cached")
@@ -129,8 +132,7 @@ def _train_and_score(experiment: Experiment, seed: int, device: str, checkpoint:
         **measure(predictions),
     }
     if seed == 0:
-        test = corpus.splits["test"]
-        contents["examples"] = example_clips(test, _clips(test), predictions["test"])
+        contents["examples"] = example_clips(corpus.splits["test"], predictions["test"])
     provenance |= {"training_seconds": progress.seconds, "scoring_seconds": perf_counter() - started}
     return contents
 
