@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from sedlib.checks import as_array
 from sedlib.labels import Event, frames_to_events
+from sedlib.report.records import Record
 
 # A system keeps its colour through the book. The palettes are Okabe and Ito's and Tol's, for colour-blind
 # readers.
@@ -94,6 +95,14 @@ def event_lanes(ax: Axes, events: Sequence[Sequence[float]], names: Sequence[str
     ax.set_ylim(max(len(labels), 1) - 0.5, -0.5)
 
 
+def name_events(ax: Axes, events: Sequence[Sequence[float]], names: Sequence[str]) -> None:
+    """Draw events that never overlap as named bars, just above a plot."""
+    above = ax.get_xaxis_transform()
+    for onset, offset, label in events:
+        ax.axvspan(onset, offset, 1.01, 1.05, facecolor=INK, edgecolor="white", clip_on=False)
+        ax.text((onset + offset) / 2, 1.08, names[int(label)], transform=above, ha="center", size=8, parse_math=False)
+
+
 def shade_events(ax: Axes, events: Sequence[Event], label: int) -> None:
     """Shade the times at which one class is active."""
     for onset, offset, _ in (event for event in events if event[2] == label):
@@ -101,15 +110,23 @@ def shade_events(ax: Axes, events: Sequence[Event], label: int) -> None:
 
 
 def class_lanes(
-    ax: Axes, example: dict, labels: Sequence[int], names: Sequence[str], thresholds: np.ndarray, system: str
+    ax: Axes,
+    example: dict,
+    labels: Sequence[int],
+    names: Sequence[str],
+    thresholds: np.ndarray,
+    system: str | None,
 ) -> None:
-    """A lane for each class of a record's example: the reference, the frame scores, and what is detected."""
+    """A lane for each class of a record's example: the reference, the detections, and a `system`'s scores."""
     probs, seconds = example["probs"], example["seconds"]
     edges = np.linspace(0, seconds, len(probs) + 1)
     for lane, label in enumerate(labels):
         base, events = -lane - 0.35, [event for event in example["events"] if event[2] == label]
         ax.broken_barh([(on, off - on) for on, off, _ in events], (base, 0.78), color=SHADE, linewidth=0)
-        ax.stairs(base + 0.75 * probs[:, label], edges, baseline=None, color=colour(system), linewidth=1.1)
+        if system:
+            ax.stairs(
+                base + 0.75 * probs[:, label], edges, baseline=None, color=colour(system), linewidth=1.1
+            )
         # A picture keeps 256 levels, so a frame that it rounds to 0 is taken to be under any threshold.
         found = frames_to_events(probs[:, [label]] >= max(thresholds[label], 1e-3), len(probs) / seconds)
         ax.broken_barh([(on, off - on) for on, off, _ in found], (base - 0.15, 0.09), color=INK, linewidth=0)
@@ -133,6 +150,23 @@ def seed_curves(ax: Axes, x: ArrayLike, curves: np.ndarray, system: str, style: 
     """Draw the mean of ``(seed, x)`` curves, in a band from the lowest seed to the highest."""
     ax.fill_between(x, curves.min(axis=0), curves.max(axis=0), color=colour(system), alpha=0.2, linewidth=0)
     ax.plot(x, curves.mean(axis=0), style, color=colour(system), label=title(system))
+
+
+def by_length(ax: Axes, records: Sequence[Record], part: str, whole: str, system: str, style: str) -> None:
+    """Draw one of the records' ``by_length`` sums as a percentage of another, for each length of event."""
+    shortest = records[0]["by_length.shortest"]
+    with np.errstate(invalid="ignore"):
+        shares = np.array([100 * r[f"by_length.{part}"] / r[f"by_length.{whole}"] for r in records])
+    seed_curves(ax, np.arange(len(shortest)) + 0.5, shares, system, style)
+    ax.set_xticks(range(len(shortest)), [f"{seconds:g}" for seconds in shortest])
+    ax.set(xlabel="length of the event (s)", xlim=(0, len(shortest)), ylim=(-3, 103))
+
+
+def name_peaks(ax: Axes, time: np.ndarray, probs: np.ndarray, names: Sequence[str]) -> None:
+    """Name each run of ``(time, class)`` probabilities of 0.5 or more, on two rows in turn."""
+    for count, (first, end, label) in enumerate(frames_to_events(probs >= 0.5, 1)):
+        middle, height = time[int(first) : int(end)].mean(), 1.02 + 0.16 * (count % 2)
+        ax.text(middle, height, names[label], ha="center", va="bottom", size=7.5, parse_math=False)
 
 
 def name_points(ax: Axes, x: np.ndarray, y: np.ndarray, names: Sequence[str]) -> None:

@@ -1,8 +1,23 @@
-"""Figures quoted from Wang (2018), to set beside ours."""
+"""Figures and settings quoted from Wang (2018), to set beside ours. Scores are in percent."""
 
 import numpy as np
 
 from sedlib.metrics import Counts
+
+TABLE_3_1 = {"ctc_labels": 14.9, "max": 40.7, "noisy_or": 91.5}  # test PER on TEDLIUM
+# Tagging F1, error rate and segment F1 on the DCASE 2017 test set.
+TABLE_3_4 = {"slat": "49.2 / 82.4 / 41.4", "max": "50.1 / 79.7 / 39.4", "noisy_or": "49.6 / 97.9 / 4.8"}
+# Macro frame F1 on AudioSet, with CTC's from section 4.2; and on the Noiseme corpus, with retuned thresholds.
+TABLE_4_3 = {"strong": 67.38, "linear": 55.83, "ctc": 31.91, "ctl": 59.92, "ctl 2": 57.49, "ctl 3": 53.63}
+TABLE_4_4 = {"strong": 21.75, "linear": 20.44, "ctl": 20.66, "ctl 2": 21.30, "ctl 3": 20.12}
+TABLE_4_4 |= {"ctl + 3.3 mil": 20.02, "ctl 2 + 3.3 mil": 21.00, "ctl 3 + 3.3 mil": 20.90}
+
+# The settings of section 4.1.2, as fields of an `Experiment`: 100 checkpoints of 200 batches.
+CHAPTER_4 = dict(
+    network="paper", n_fft=4096, output_bias=0.0, balance=True, augment=False,
+    optimizer="adam", learning_rate=1e-3, weight_decay=0.0, max_gradient=0.0, schedule="constant",
+    steps=20000, batch_size=500, validations=100,
+)  # fmt: skip
 
 # Table 3.6, on the DCASE 2017 test set: TP, FN and FP over all classes, and for segments the substitutions.
 _TABLE_3_6 = {
