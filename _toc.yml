@@ -9,7 +9,12 @@ parts:
   - caption: Learning from tags
     chapters:
       - file: book/chapters/03_pooling_gradients
+      - file: book/chapters/04_max_and_noisy_or
       - file: book/chapters/05_five_poolings
+  - caption: Learning from order
+    chapters:
+      - file: book/chapters/08_ctc
+      - file: book/chapters/09_ctl
   - caption: Manual
     chapters:
       - file: book/running

@@ -213,8 +213,8 @@ page.play_recordings(
 # %% [markdown]
 # ### Where the reference times come from
 #
-# ESC-10 gives each recording a class and no times, and many of its recordings are mostly silence. The times in
-# this book therefore come from an **energy rule**, not from a listener. A source is active wherever its power is
+# ESC-10 gives each recording a class and no times, and many of its recordings are mostly silence. The times of
+# our mixtures therefore come from an **energy rule**, not from a listener. A source is active wherever its power is
 # within 25 dB of its loudest 50 ms, pauses under 0.25 s are bridged, and the mixer silences the rest. So the
 # times are true of the mixture, but a person might draw them differently: a slow clock, for instance, becomes a
 # row of separate ticks.
@@ -255,13 +255,15 @@ page.show(
 
 # %% tags=["hide-input"]
 from sedlib.data.corpus import label_statistics
-from sedlib.report.experiment import Experiment
+from sedlib.report.experiment import book_recipe
 from sedlib.report.records import PUBLISHED, find_record
 
-record = find_record(PUBLISHED, Experiment(corpus="esc10"), seed=0)
+record = find_record(PUBLISHED, book_recipe("esc10", loss="ctl"), seed=0)
 sample = [corpus.splits["train"].mix(i).events for i in range(1200)]
 statistics = {
-    "synthetic": label_statistics(sample, [10] * len(sample), len(names)),
+    "synthetic": label_statistics(
+        sample, [10] * len(sample), len(names), frame_rate=10
+    ),
     "esc10": record["corpus"],
 }
 source = "Live on synthetic and recorded on esc10, 1,200 training clips of each"
@@ -289,30 +291,8 @@ page.show(
     source=source,
 )
 
-# %% tags=["hide-input"]
-rows = {
-    "events in a clip": ("events_a_clip", 1, 6.3),
-    "clips with one event (%)": ("one_event", 100, 8.6),
-    "length of an event (s)": ("event_seconds", 1, 0.89),
-    "active classes, when any is": ("polyphony", 1, 1.11),
-    "onset directly followed by its offset (%)": ("adjacent", 100, 81.0),
-}
-page.table(
-    pd.DataFrame(
-        [
-            [scale * s[key] for s in statistics.values()] + [theirs]
-            for key, scale, theirs in rows.values()
-        ],
-        index=list(rows),
-        columns=[*statistics, "thesis"],
-    ),
-    "Our clips hold fewer and longer events than the thesis's, and they overlap more. The last column is the thesis's Table 4.2, for AudioSet clips labelled by its own detector.",
-    source=source,
-    digits=2,
-)
-
 # %% [markdown]
-# A detector is seldom used where it was trained. So each corpus also has a **shifted** test set: the same test
+# A detector is seldom used where it was trained. So each of these two corpora also has a **shifted** test set: the same test
 # sources, but fainter, in an echoing room, over mains hum and a murmur that training never heard.
 
 # %%
@@ -325,12 +305,80 @@ page.play({"The first clip again": waveform, "Its sounds, shifted": shifted})
 # Mixed clips are kinder than real scenes. Sounds start cleanly, nothing unlabelled intrudes, and no tag is wrong.
 # Expect our scores to be far above the thesis's, and compare the *order* of systems, not the numbers.
 #
+# ### Continuous recordings
+#
+# Two more corpora are not mixed at all. Their events are short, and follow one another without overlapping.
+#
+# - **`arctic`** is one speaker reading 1,132 sentences. Its classes are 40 *phones*, the sounds of English speech, and
+#   a machine aligned their times with the audio. We use 40 bands, and 50 output frames a second.
+# - **`finch`** is the song of one Bengalese finch, with nine types of note, timed by the data set's authors. The notes
+#   last about a tenth of a second and reach above 8 kHz, so we keep the band up to 16 kHz, and use 100 output frames a
+#   second.
+#
+# Both are split by file: of every five, three train, one validates and one tests.
+
+# %% tags=["hide-input"]
+from sedlib.data import mel_for
+
+figure, axes = plt.subplots(2, figsize=(7, 3.8))
+for ax, key in zip(axes, ["arctic", "finch"], strict=True):
+    found = find_record(PUBLISHED, book_recipe(key, pooling="max"), seed=0)
+    statistics[key] = found["corpus"]
+    number = int(np.argmin([example["seconds"] for example in found["examples"]]))
+    clip = found[f"examples.{number}"]
+    page.play_example(found, number)
+    plots.spectrogram(
+        ax, clip["spectrogram"], clip["seconds"], mel_for(key, 1).sample_rate / 2
+    )
+    plots.name_events(
+        ax, clip["events"], [name.split()[-1] for name in found["classes"]]
+    )
+    ax.set(xlabel=f"{key}, time (s)")
+page.show(
+    figure,
+    "A sentence with its phones, and a song with its types of note. Phones touch, while most notes have a gap between them.",
+    alt="Spectrograms of a spoken sentence and of a finch's song, each with a row of labelled bars above it.",
+    source="Recorded on arctic and finch",
+)
+
+# %% [markdown]
+# Here are all four corpora, described as the thesis describes its own. The last two rows will matter when we
+# [learn from order](08_ctc).
+
+# %% tags=["hide-input"]
+statistics["synthetic"]["clips"] = len(corpus.splits["train"])
+rows = {
+    "training clips": ("clips", "{:,}", 359741),
+    "events in a clip": ("events_a_clip", "{:.1f}", 6.3),
+    "clips with one event": ("one_event", "{:.1%}", 0.086),
+    "length of an event (s)": ("event_seconds", "{:.2f}", 0.89),
+    "active classes, when any is": ("polyphony", "{:.2f}", 1.11),
+    "onsets directly followed by their offset": ("adjacent", "{:.1%}", 0.81),
+    "boundaries that coincide, to the nearest frame": ("coinciding", "{:.1%}", 0.109),
+}
+page.table(
+    pd.DataFrame(
+        [
+            [
+                form.format(value)
+                for value in [*(s[key] for s in statistics.values()), theirs]
+            ]
+            for key, form, theirs in rows.values()
+        ],
+        index=list(rows),
+        columns=[*statistics, "thesis"],
+    ),
+    "Our mixtures hold fewer and longer events than the thesis's clips, and they overlap more. The recordings lie at the other extreme. The last column is the thesis's Table 4.2, for AudioSet clips labelled by its own detector.",
+    source="Live on synthetic and recorded on the others, up to 1,200 training clips of each",
+)
+
+# %% [markdown]
 # ## What to remember
 #
 # - Detection is tagging plus localisation, with a separate decision for each class at each moment.
 # - A log-mel spectrogram turns 10 s of sound into a 400 × 64 picture.
 # - Times imply order, and order implies tags. Weak labels are cheap because they leave out the very thing we want.
-# - Our reference times come from an energy rule, and our test clips from sources that training never hears.
+# - Our mixtures' reference times come from an energy rule, and their test clips from sources that training never hears.
 #
 # ## Exercises
 #

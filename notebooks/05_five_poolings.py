@@ -17,7 +17,7 @@
 # network and another optimiser?
 #
 # We train one network five ways from tags, and once from times to see how much the tags leave out. Then we put seven
-# of the thesis's claims to a test. Noisy-or sits this one out, as it does in the thesis's comparison.
+# of the thesis's claims to a test. Noisy-or had its turn in [chapter 4](04_max_and_noisy_or), and sits this one out.
 
 # %% tags=["parameters"]
 corpus = "esc10"  # or "synthetic", which needs no download
@@ -35,10 +35,11 @@ import pandas as pd
 import torch
 
 import sedlib
+from sedlib.data import mel_for
 from sedlib.metrics import order_confusions
 from sedlib.report import page, plots, thesis
 from sedlib.report.claims import CLAIMS, class_f1, counts, score
-from sedlib.report.experiment import Experiment
+from sedlib.report.experiment import book_recipe
 from sedlib.report.parameters import read_parameters
 from sedlib.report.plots import COLOURS, TITLES
 from sedlib.report.results import get_results
@@ -92,7 +93,7 @@ SCALES = {
         schedule="plateau", decay=0.1, keep="last",
     ),
 }  # fmt: skip
-recipe = Experiment(corpus=chosen.corpus, **SCALES[chosen.scale])
+recipe = book_recipe(chosen.corpus, **SCALES[chosen.scale])
 
 systems = {name: replace(recipe, pooling=name) for name in FIVE}
 if chosen.scale == "paper":  # the thesis tuned the decay for each function
@@ -368,9 +369,10 @@ def draw_frames(columns):
         squeeze=False,
         height_ratios=[1.3, *[1] * 6],
     )
+    top_hz = mel_for(recipe.corpus, 1).sample_rate / 2
     for column, (number, label) in zip(axes.T, columns, strict=True):
         clip = first[f"examples.{number}"]
-        plots.spectrogram(column[0], clip["spectrogram"], clip["seconds"])
+        plots.spectrogram(column[0], clip["spectrogram"], clip["seconds"], top_hz)
         absent = "" if label in present[number] else " (absent)"
         column[0].set_title(
             f"{names[label]}{absent}, clip {clip['index']}", parse_math=False
@@ -412,9 +414,9 @@ def draw_frames(columns):
                 yticks=[0, 1],
                 xlabel="time (s)",
                 xlim=(0, clip["seconds"]),
-                xticks=range(0, 10, 2),
             )
     for ax in axes.flat:
+        ax.locator_params(axis="x", nbins=5, prune="upper")
         ax.label_outer()
     return figure
 
@@ -602,6 +604,12 @@ def tuned(on, metric, split="test"):
     return lambda s: score(results, s, metric, tuned_on=on, split=split)
 
 
+shifted = {}  # only soundscapes have a shifted test set
+if "shifted" in first["scores"]:
+    shifted["segment F1, shifted test set (tags)"] = tuned(
+        "tags", "segment.f1", "shifted"
+    )
+
 page.table(
     by_system(
         {
@@ -617,9 +625,7 @@ page.table(
                 )
                 for end in ("onset", "offset")
             },
-            "segment F1, shifted test set (tags)": tuned(
-                "tags", "segment.f1", "shifted"
-            ),
+            **shifted,
             "mAP": tuned("ranking", "map"),
         }
     ),
@@ -828,7 +834,7 @@ assert not results.over_seeds("max", "false_alarms.rejected").any()
 
 # %%
 cases = [("test", "frames"), ("shifted", "frames"), ("shifted", "retuned")]
-for split, on in cases:
+for split, on in cases if shifted else []:
     f1 = score(results, "linear", "frame.macro_f1", tuned_on=on, split=split)
     print(f"{split}, {on}: {f1.mean():.1f}%")
 
@@ -870,7 +876,7 @@ for metric in ("tagging.f1", "segment.f1"):
 # is therefore too high for segments, and misses should far outnumber false alarms.
 #
 # ```python
-# quick = Experiment(corpus="synthetic", pooling="noisy_or", **SCALES["quick"])
+# quick = book_recipe("synthetic", pooling="noisy_or", **SCALES["quick"])
 # mine = get_results({"noisy_or": quick}, seeds=[0])
 # (errors,) = counts(mine, "noisy_or", "segment")
 # print(errors.fn.sum(), "misses,", errors.fp.sum(), "false alarms")

@@ -10,7 +10,9 @@ import papermill
 import pytest
 from conftest import ROOT
 
-from sedlib.report.experiment import Experiment
+from sedlib.data import MIXED
+from sedlib.report import thesis
+from sedlib.report.experiment import book_recipe
 from sedlib.report.parameters import read_parameters
 from sedlib.report.runner import execute_book, reproduce
 from sedlib.training import train
@@ -62,15 +64,37 @@ def test_each_notebook_equals_its_source_and_holds_no_output(source):
     )
 
 
-def test_the_paper_scale_is_the_thesis_s_recipe_and_trains():
-    cells = jupytext.read(ROOT / "notebooks/05_five_poolings.py").cells
-    chosen = read(scale="paper", corpus="synthetic")
-    namespace = {"chosen": chosen, "Experiment": Experiment, "asdict": asdict, "replace": replace}
-    exec(next(cell.source for cell in cells if cell.source.startswith("FIVE =")), namespace)
-    linear = namespace["systems"]["linear"]
-    assert (linear.network, linear.batch_size, linear.steps, linear.decay) == ("fig_3_4b", 100, 12500, 0.5)
-    short = replace(linear, steps=1, batch_size=2, held_out=4)
-    assert 0 < train(short.load_corpus(), short)[1].history[0]["loss"] < 2
+def declared(chapter, **changes):
+    """The systems of each of a chapter's experiments, from the cells that declare them."""
+    namespace = {"chosen": read(**changes), "MIXED": MIXED, "thesis": thesis, "book_recipe": book_recipe}
+    namespace |= {"asdict": asdict, "replace": replace}
+    for cell in jupytext.read(next(ROOT.glob(f"notebooks/{chapter}_*.py"))).cells:
+        if cell.cell_type == "code" and "= book_recipe(" in cell.source:
+            exec(cell.source, namespace)
+            yield namespace["systems"]
+
+
+@pytest.mark.parametrize(
+    ("chapter", "part", "system", "expected"),
+    [
+        ("04", 0, "ctc_labels", ("tedlium", "sgd", 3, 64, 48000)),
+        ("04", 1, "noisy_or", ("fig_3_4a", "sgd", 0.3, 100, 12500)),
+        ("05", 0, "linear", ("fig_3_4b", "adam", 3e-4, 100, 12500)),
+        ("08", 0, "ctc", ("paper", "adam", 1e-3, 500, 20000)),
+        ("09", 0, "ctl 2 + 3.3 mil", ("paper", "adam", 1e-3, 500, 20000)),
+    ],
+)
+def test_the_paper_scale_is_the_thesis_s_recipe_and_trains(chapter, part, system, expected):
+    found = list(declared(chapter, scale="paper", corpus="synthetic"))[part][system]
+    assert (found.network, found.optimizer, found.learning_rate, found.batch_size, found.steps) == expected
+    short = replace(found, steps=1, batch_size=2, held_out=4)
+    assert 0 < train(short.load_corpus(), short)[1].history[0]["loss"] < 20
+
+
+def test_only_a_chapter_of_several_corpora_takes_none():
+    assert read_parameters(DEFAULTS | {"corpus": None}, book_seeds=3, several_corpora=True).corpus is None
+    with pytest.raises(ValueError, match="synthetic, esc10, arctic, finch"):
+        read(corpus=None)
 
 
 def chapter(root, code):
@@ -105,7 +129,8 @@ def test_reproducing_trains_and_publishes(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_quick_scale_trains_live_from_any_folder_with_no_data(tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["04_max_and_noisy_or", "05_five_poolings", "08_ctc", "09_ctl"])
+def test_the_quick_scale_trains_live_from_any_folder_with_no_data(name, tmp_path, monkeypatch):
     monkeypatch.setenv("SEDLIB_DATA", str(tmp_path / "nothing"))
     options = ["-p", "corpus", "synthetic", "-p", "scale", "quick", "-p", "retrain", "True"]
     started = time.perf_counter()
@@ -113,7 +138,7 @@ def test_the_quick_scale_trains_live_from_any_folder_with_no_data(tmp_path, monk
         sys.executable,
         "-m",
         "papermill",
-        ROOT / "notebooks/05_five_poolings.ipynb",
+        ROOT / f"notebooks/{name}.ipynb",
         "out.ipynb",
         *options,
     ]

@@ -100,7 +100,15 @@ def name_events(ax: Axes, events: Sequence[Sequence[float]], names: Sequence[str
     above = ax.get_xaxis_transform()
     for onset, offset, label in events:
         ax.axvspan(onset, offset, 1.01, 1.05, facecolor=INK, edgecolor="white", clip_on=False)
-        ax.text((onset + offset) / 2, 1.08, names[int(label)], transform=above, ha="center", size=8, parse_math=False)
+        ax.text(
+            (onset + offset) / 2,
+            1.08,
+            names[int(label)],
+            transform=above,
+            ha="center",
+            size=8,
+            parse_math=False,
+        )
 
 
 def shade_events(ax: Axes, events: Sequence[Event], label: int) -> None:
@@ -110,15 +118,17 @@ def shade_events(ax: Axes, events: Sequence[Event], label: int) -> None:
 
 
 def class_lanes(
-    ax: Axes,
-    example: dict,
-    labels: Sequence[int],
-    names: Sequence[str],
-    thresholds: np.ndarray,
-    system: str | None,
-) -> None:
-    """A lane for each class of a record's example: the reference, the detections, and a `system`'s scores."""
+    ax: Axes, record: Record, number: int, system: str | None, *, tuned_on: str | None = None
+) -> list[int]:
+    """Draw one of a record's examples, with a lane for each of up to four classes in it; returns those.
+
+    A lane has the reference in grey, and the frame scores in the colour of `system`, if one is given. Under
+    it are the detections, if `tuned_on` names thresholds. The scores are stored in 256 levels, so that is for
+    thresholds well above 0.
+    """
+    example, names = record[f"examples.{number}"], record["classes"]
     probs, seconds = example["probs"], example["seconds"]
+    labels = sorted({int(label) for _, _, label in example["events"]})[:4]
     edges = np.linspace(0, seconds, len(probs) + 1)
     for lane, label in enumerate(labels):
         base, events = -lane - 0.35, [event for event in example["events"] if event[2] == label]
@@ -127,12 +137,14 @@ def class_lanes(
             ax.stairs(
                 base + 0.75 * probs[:, label], edges, baseline=None, color=colour(system), linewidth=1.1
             )
-        # A picture keeps 256 levels, so a frame that it rounds to 0 is taken to be under any threshold.
-        found = frames_to_events(probs[:, [label]] >= max(thresholds[label], 1e-3), len(probs) / seconds)
-        ax.broken_barh([(on, off - on) for on, off, _ in found], (base - 0.15, 0.09), color=INK, linewidth=0)
+        if tuned_on:
+            found = probs[:, [label]] >= record[f"thresholds.{tuned_on}"][label]
+            bars = [(on, off - on) for on, off, _ in frames_to_events(found, len(probs) / seconds)]
+            ax.broken_barh(bars, (base - 0.15, 0.09), color=INK, linewidth=0)
     ax.set_yticks(-np.arange(len(labels)), [names[label] for label in labels], parse_math=False)
     ax.set(xlim=(0, seconds), ylim=(0.4 - len(labels), 0.5), xlabel="time (s)")
     ax.tick_params(axis="y", length=0)
+    return labels
 
 
 def seed_points(ax: Axes, values: dict[str, np.ndarray]) -> None:
@@ -163,9 +175,10 @@ def by_length(ax: Axes, records: Sequence[Record], part: str, whole: str, system
 
 
 def name_peaks(ax: Axes, time: np.ndarray, probs: np.ndarray, names: Sequence[str]) -> None:
-    """Name each run of ``(time, class)`` probabilities of 0.5 or more, on two rows in turn."""
-    for count, (first, end, label) in enumerate(frames_to_events(probs >= 0.5, 1)):
-        middle, height = time[int(first) : int(end)].mean(), 1.02 + 0.16 * (count % 2)
+    """Name the peaks of ``(time, class)`` probabilities that the best path takes, on two rows in turn."""
+    chosen = (probs >= 0.5) & (probs.argmax(axis=1)[:, None] == np.arange(probs.shape[1]))
+    for count, (first, end, label) in enumerate(frames_to_events(chosen, 1)):
+        middle, height = time[int(first) : int(end)].mean(), 1.02 + 0.18 * (count % 2)
         ax.text(middle, height, names[label], ha="center", va="bottom", size=7.5, parse_math=False)
 
 

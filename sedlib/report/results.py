@@ -39,6 +39,12 @@ class Results(dict[str, list[Record]]):
         return f"{origins} on {self.corpus}, {seeds} seed{'s' * (seeds > 1)}"
 
 
+def joint_source(*results: Results, seeds: int | None = None) -> str:
+    """`Results.source` for several experiments at once."""
+    records = [records for found in results for records in found.values()]
+    return Results({str(i): system for i, system in enumerate(records)}).source(seeds=seeds)
+
+
 def get_results(
     systems: dict[str, Experiment], *, seeds: Sequence[int], device: str = "auto", retrain: bool = False
 ) -> Results:

@@ -6,7 +6,7 @@ from sedlib.metrics import Counts
 
 TABLE_3_1 = {"ctc_labels": 14.9, "max": 40.7, "noisy_or": 91.5}  # test PER on TEDLIUM
 # Tagging F1, error rate and segment F1 on the DCASE 2017 test set.
-TABLE_3_4 = {"slat": "49.2 / 82.4 / 41.4", "max": "50.1 / 79.7 / 39.4", "noisy_or": "49.6 / 97.9 / 4.8"}
+TABLE_3_4 = {"slat": (49.2, 82.4, 41.4), "max": (50.1, 79.7, 39.4), "noisy_or": (49.6, 97.9, 4.8)}
 # Macro frame F1 on AudioSet, with CTC's from section 4.2; and on the Noiseme corpus, with retuned thresholds.
 TABLE_4_3 = {"strong": 67.38, "linear": 55.83, "ctc": 31.91, "ctl": 59.92, "ctl 2": 57.49, "ctl 3": 53.63}
 TABLE_4_4 = {"strong": 21.75, "linear": 20.44, "ctl": 20.66, "ctl 2": 21.30, "ctl 3": 20.12}
