@@ -124,7 +124,7 @@ if chosen.scale == "book":  # for the second half of the chapter
 
 # %%
 run = dict(seeds=chosen.seeds, device=chosen.device, retrain=chosen.retrain)
-speech = get_results(systems, **run)
+speech = get_results(systems, **run, needs="by_length")
 
 # %% tags=["hide-input"]
 THREE, source, first = (
@@ -373,13 +373,15 @@ page.verdict(CLAIMS[3](scenes), source)
 # Noisy-or tags about as well as max, and localises worse, with a segment F1 of {glue:text}`segments_noisy_or`% against
 # {glue:text}`segments_max`%. That is the thesis's direction, and nothing like its collapse to 4.8%. Most of the loss is in the
 # thresholds. A clip gathers evidence from a hundred frames and a segment from ten, so a threshold that suits one is
-# too high for the other. With thresholds of their own, the two reach {glue:text}`own_noisy_or`% and {glue:text}`own_max`%.
+# too high for the other. With thresholds of their own, the two reach {glue:text}`own_noisy_or`% and
+# {glue:text}`own_max`%. And this is from the recipe's output bias, which, as we shall see, does not suit noisy-or.
 #
 # SLAT depends on the corpus, as the thesis warned. On the usual clips, {glue:text}`polluted_slat`% of the silent frames are
 # polluted, and its error rate is {glue:text}`errors_slat`% against max's {glue:text}`errors_max`%. On sparse clips the pollution is
 # {glue:text}`polluted_sparse_slat`%, and SLAT is not level with max but *ahead*, with a segment F1 of {glue:text}`segments_sparse_slat`%
-# against {glue:text}`segments_sparse_max`%. That is why claim 3 fails. When a sound does fill most of its clip, assuming so is a
-# good guess, and max's misses cost more.
+# against {glue:text}`segments_sparse_max`%. That is why claim 3 fails, and again it is the thresholds: with their
+# own, SLAT has {glue:text}`own_sparse_slat`% and max {glue:text}`own_sparse_max`%. Sparse clips differ in more than
+# pollution, too. When a sound does fill most of its clip, assuming so is simply a good guess.
 #
 # ## Why noisy-or is harsh and lenient
 #
@@ -426,13 +428,14 @@ page.show(
 # explanation. It suggests three things to vary, which we do on speech.
 #
 # - **The length of a clip.** We cut each sentence's frames into bags of 40 or of 10, and give each bag its own tags.
+#   Those come from the reference times, so this is a diagnostic, and no longer weak supervision.
 #   The audio and the batches stay the same. Short bags have more telling tags, which helps any pooling, so max is the
 #   control.
 # - **The output bias at the start.** With a bias of $b$, every frame starts near $\sigma(b)$. Our recipe has $b = -2$,
 #   which for {glue:text}`speech_frames` frames makes noisy-or certain of every phone in every sentence. Training then begins by pushing
 #   everything down. At $b = -6$ it starts undecided.
-# - **A start from max pooling.** We train with max for the first half of the steps, and then switch. When the thesis
-#   tried this, the error rate went straight back above 90%.
+# - **A start from max pooling.** We train with max for the first half of the steps, and then switch. The thesis
+#   switched much earlier, after one epoch of 24, and its error rate went straight back from 82% to above 90%.
 
 # %% tags=["hide-input"]
 if "noisy_or after max" in speech:
@@ -469,7 +472,7 @@ if "noisy_or after max" in speech:
     )
     page.show(
         figure,
-        "Switching from max to noisy-or at the dotted line lowers the error rate, where in the thesis it raised it. Bands span the seeds.",
+        "Switching from max to noisy-or at the dotted line lowers the error rate. Bands span the seeds.",
         alt="Validation phone error rate against step. The run that switches from max to noisy-or at half time drops at the switch, and ends lowest.",
         source=speech.source(),
     )
@@ -491,16 +494,18 @@ if "noisy_or after max" in speech:
     )
 
 # %% [markdown]
-# **The length matters as the theory says.** From whole sentences to bags of 10, noisy-or's mean probability for the
-# phone being spoken rises from {glue:text}`voice_noisy_or`% to {glue:text}`voice_noisy_or_bags_of_10`%. Yet it stays under max's at every
-# length, and with short bags, where max no longer invents phones, max has the lower PER: {glue:text}`per_max_bags_of_10`% against
-# {glue:text}`per_noisy_or_bags_of_10`%.
+# **Short bags help both.** From whole sentences to bags of 10, noisy-or's mean probability for the phone being spoken
+# rises from {glue:text}`voice_noisy_or`% to {glue:text}`voice_noisy_or_bags_of_10`%, as the theory says it should.
+# But max's rises as well, from {glue:text}`voice_max`% to {glue:text}`voice_max_bags_of_10`%, so better tags may
+# explain it all. What the experiment does show is that noisy-or is the quieter at every length, and that short bags
+# do not rescue it. Its PER is lowest with bags of 40, at {glue:text}`per_noisy_or_bags_of_40`%. With bags of 10 it is
+# {glue:text}`per_noisy_or_bags_of_10`%, where max has {glue:text}`per_max_bags_of_10`%.
 #
 # **The start matters too.** Noisy-or's PER is {glue:text}`per_noisy_or_bias_0`% from a bias of 0, and {glue:text}`per_noisy_or_bias_6`% from
 # −6. A start from max gives {glue:text}`per_noisy_or_after_max`%. So part of noisy-or's bad name may be bad initialisation. But
 # it did not collapse even from 0. The thesis trained by plain gradient descent, with each element of the gradient
 # clipped, on bags of hundreds of frames. Our optimiser rescales its steps, so a faint gradient still moves the
-# network. That is our guess at the rest of the difference, and the `paper` scale is there to test it.
+# network. That is our guess at the rest of the difference; we have not tested it.
 #
 # ## What to remember
 #
@@ -509,7 +514,7 @@ if "noisy_or after max" in speech:
 #   a positive clip, so it errs by silence.
 # - If you use noisy-or, start its output bias near $-\log n$, and never share a threshold between bags of different
 #   lengths.
-# - SLAT is hard to beat when sounds fill their clips, and poor when they do not.
+# - SLAT is as good as max when sounds fill their clips, and poor when they do not.
 #
 # ## Exercises
 #

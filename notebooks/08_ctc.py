@@ -242,7 +242,7 @@ for name, results in corpora.items():
 page.score_table(
     THREE,
     columns | {"thesis, frame F1": thesis.TABLE_4_3.get},
-    "Test scores in percent: means and standard deviations over seeds. Frame F1 is macro; event F1 is micro, with no smoothing. The thesis's figures are on AudioSet.",
+    "Test scores in percent: means and standard deviations over seeds. Frame F1 is macro; event F1 is micro, with no smoothing. The thesis's figures are on AudioSet, and each is the best test score of 100 checkpoints.",
     source=source,
 )
 
@@ -342,7 +342,7 @@ if "sparse ctc" in main and "examples" in first.data:
         ax.label_outer()
     page.show(
         figure,
-        "Our Fig. 4.4: peak clustering, on the first four sparse test clips that hold a sound. Each sound fills its clip. CTC misses the first, and reports the others with an onset (up) and an offset (down) in the last few frames.",
+        "Our Fig. 4.4: peak clustering, on the first four sparse test clips that hold a sound. Each sound fills its clip. CTC takes the first for another class, and reports the others with an onset (up) and an offset (down) in the last few frames.",
         alt="Four clips, each filled by one reference event. In three, an onset peak at the very end is followed at once by an offset peak.",
         source=main.source(seeds=1),
     )
@@ -350,7 +350,9 @@ page.verdict(CLAIMS[14](main), main.source())
 
 # %% [markdown]
 # The claim is judged on the usual clips, and there its explanation fails. CTC does fall below linear softmax, but it
-# covers {glue:text}`long_ctc`% of the long events that it finds. Its trouble is that it finds only {glue:text}`found_ctc`% of them.
+# covers {glue:text}`long_ctc`% of the long events that it finds. Its trouble is that it finds only
+# {glue:text}`found_ctc`% of them. It has no thresholds to tune, needs both boundaries of an event, and may be
+# undertrained by a recipe that was chosen for tags.
 #
 # We added the sparse clips after seeing that, to look for the cause. There the clustering is unmistakable: CTC finds
 # {glue:text}`found_sparse_ctc`% of the long events, and covers {glue:text}`long_sparse_ctc`% of each. Its frame F1 is {glue:text}`ctc_esc10_sparse_ctc`%,
@@ -372,7 +374,7 @@ page.verdict(CLAIMS[14](main), main.source())
 #   is never told *when*.
 # - Where events seldom overlap, it may put each onset beside its offset. Where they do, it places them well, but
 #   loses a whole event with either boundary.
-# - Both faults come from predicting boundaries instead of events. [Chapter 9](09_ctl) changes that.
+# - The thesis blames the predicting of boundaries instead of events. [Chapter 9](09_ctl) changes that.
 #
 # ## Exercises
 #

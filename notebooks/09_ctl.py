@@ -128,7 +128,7 @@ assert torch.isclose(loss, -total.log(), rtol=1e-4)
 #
 # ### Try it
 #
-# Drag the probabilities, or focus one and use the arrow keys. In the trellis, a dot's darkness is $\alpha$, and a line's
+# Drag the probabilities, or focus one and use the arrow keys. In the trellis, a dot's fill is $\alpha$, and a line's
 # width is the share of $P$ that passes along it.
 
 # %% tags=["remove-input"]
@@ -214,24 +214,29 @@ page.score_table(
     shown,
     {name: lambda s, r=results: frame_f1(r, s) for name, results in corpora.items()}
     | {"thesis, on AudioSet": thesis.TABLE_4_3.get},
-    "Our Table 4.3: test macro frame F1 in percent, as means and standard deviations over seeds. Max pooling is a second baseline from tags.",
+    "Our Table 4.3: test macro frame F1 in percent, as means and standard deviations over seeds. Max pooling is a second baseline from tags. Each of the thesis's figures is the best test score of 100 checkpoints; we never choose on test clips.",
     source=source,
 )
 for name, results in corpora.items():
     f1 = {system: frame_f1(results, system) for system in results}
     closed = (f1["ctl"] - f1["linear"]).mean() / (f1["strong"] - f1["linear"]).mean()
     page.quote_means(name, f1)
-    page.quote(name, closed=f"{100 * closed:.0f}")
+    coinciding = 100 * results["ctl"][0]["corpus.coinciding"]
+    page.quote(name, closed=f"{100 * closed:.0f}", coinciding=f"{coinciding:.0f}")
 
 page.verdict(CLAIMS[15](*corpora.values()), source)
 page.verdict(CLAIMS[16](*corpora.values()), source)
 
 # %% [markdown]
 # The two corpora disagree. On `esc10`, CTL does what the thesis says: it reaches {glue:text}`esc10_ctl`%, between the
-# {glue:text}`esc10_linear`% from tags and the {glue:text}`esc10_strong`% from times, and closes {glue:text}`esc10_closed`% of the gap. On `finch` it
-# reaches {glue:text}`finch_ctl`%, far *below* both poolings. The claim asks for both corpora, and so it fails.
+# {glue:text}`esc10_linear`% from tags and the {glue:text}`esc10_strong`% from times, and closes
+# {glue:text}`esc10_closed`% of the gap. On `finch` it
+# reaches {glue:text}`finch_ctl`%, *below* both poolings and even CTC. Our test of the claim asks for both corpora,
+# and so it fails.
 #
-# The max concurrence hardly matters on either. In the thesis, going from 1 to 3 cost six points.
+# The max concurrence hardly matters on either, though {glue:text}`esc10_coinciding`% of `esc10`'s boundaries coincide
+# with another, and {glue:text}`finch_coinciding`% of `finch`'s. In the thesis, with 11%, going from 1 to 3 cost six
+# points.
 #
 # ### Order and duration
 
@@ -289,7 +294,8 @@ page.quote_means(
 # %% [markdown]
 # On `finch`, CTL has learned exactly what it was asked. Its token error rate is {glue:text}`order_ctl`%, better than the
 # strong-label system's {glue:text}`order_strong`%, whose touching notes merge. It gets there by marking each note with one spike,
-# the case that the widget showed to cost nothing. Its mean probability inside a note is {glue:text}`inside_finch`%. **CTL learns
+# the case that the widget showed to cost nothing. Its mean probability inside a note is {glue:text}`inside_finch`%,
+# and even thresholds next to 0 cannot widen the spikes into notes. **CTL learns
 # order well, and duration only by luck.**
 #
 # Why the luck on `esc10`? Rain sounds much the same from start to end, so a network that knows rain has no natural
@@ -323,7 +329,8 @@ if "sparse ctl" in main:
     )
 
 # %% [markdown]
-# It does. CTL covers {glue:text}`spans_sparse_ctl`% of the long events that it finds, where CTC covered {glue:text}`spans_sparse_ctc`%, and
+# Largely, yes. Under its tuned thresholds, and often in several pieces, CTL covers {glue:text}`spans_sparse_ctl`% of
+# the long events that it finds, where CTC covered {glue:text}`spans_sparse_ctc`%, and
 # frame F1 goes from {glue:text}`esc10_sparse_ctc`% to {glue:text}`esc10_sparse_ctl`%. Even so, max pooling has {glue:text}`esc10_sparse_max`% there from
 # tags. With one class in a clip, its order says little that its tag does not.
 #
@@ -377,8 +384,8 @@ page.show(
 )
 
 # %% [markdown]
-# CTL is ahead of linear softmax for {glue:text}`esc10_above` of `esc10`'s ten classes, and {glue:text}`finch_above` of `finch`'s nine. In the
-# thesis it lay between the baselines for 28 of 35.
+# CTL lies between the two baselines for {glue:text}`esc10_between` of `esc10`'s ten classes, and for
+# {glue:text}`finch_between` of `finch`'s nine. In the thesis it did so for 28 of 35.
 #
 # ## The product rule
 #
@@ -388,7 +395,8 @@ page.show(
 # $$z_t(\text{onset}) = (1 - y_{t-1}) \, y_t$$
 #
 # But a steady $y = 0.9$ then has $z = 0.09$ for an onset and for an offset at every edge, and the label must account
-# for them all. It is noisy-or's mistake again. Only a steady 0 or a steady 1 is quiet. The thesis saw two failures:
+# for them all. It is noisy-or's assumption again. Only a steady 0 or a steady 1 is quiet. The thesis saw two
+# failures:
 # some classes stuck at 1 from the first batches, which an output bias of −1 at the start prevented; and later,
 # scattered spikes. We train the rule at both biases, beside the delta at a bias of 0.
 
@@ -439,10 +447,14 @@ if has_examples:
 page.verdict(CLAIMS[17](*corpora.values()), source)
 
 # %% [markdown]
-# Both failures appear, as described. From a bias of 0, {glue:text}`stuck_esc10_product_bias_0`% of `esc10`'s classes are stuck. A
-# stuck class can still spell the label: a *dip* is an offset and an onset, as a spike is an onset and an offset. The
+# Both failures appear. From a bias of 0, {glue:text}`stuck_esc10_product_bias_0`% of `esc10`'s classes are stuck. A
+# steady 1 is as quiet as a steady 0, and the 0.5 at each end of the clip is the cheapest way to get there and back
+# without being forced to emit a boundary. If the label does hold the class, those two ends supply its first onset and
+# last offset, and a dip supplies each pair between. The
 # bias of −1 brings the share down to {glue:text}`stuck_esc10_product_bias_1`%, and leaves spikes, with a frame F1 of
-# {glue:text}`esc10_product_bias_1`% against the delta's {glue:text}`esc10_delta_bias_0`%. On `finch` the delta makes spikes as well, so there
+# {glue:text}`esc10_product_bias_1`% against the delta's {glue:text}`esc10_delta_bias_0`%. Unlike the thesis, we see
+# no rise and later fall: the score levels off early. We did not try a lower bias. On `finch` the delta makes spikes
+# as well, so there
 # is little left for the product rule to spoil.
 #
 # ## Adding the tags
@@ -452,7 +464,8 @@ page.verdict(CLAIMS[17](*corpora.values()), source)
 # $$L = L_\text{CTL} + \lambda \, L_\text{MIL}$$
 #
 # Here $L_\text{CTL}$ is per edge, and $L_\text{MIL}$ per clip and class, with linear softmax. The thesis's CTL loss
-# settled at ten times its MIL loss, and it found $\lambda = 3.3$ best of 3.3, 10 and 30. Ours settle at
+# settled at ten times its MIL loss, and of the weights 3.3, 10 and 30 it recommends the first, on an uneven trend.
+# Ours settle at
 # {glue:text}`settles_ctl` and {glue:text}`settles_linear`, so the same balance needs a smaller weight, and we try 0.33 as well.
 
 # %% tags=["hide-input"]
@@ -530,11 +543,11 @@ page.verdict(CLAIMS[19](main), main.source())
 #
 # - CTL predicts events, derives boundaries from their rises and falls, and sums over the ways to place the label's
 #   boundaries on the edges.
-# - It cures CTC's peak clustering on sustained sounds, and there it recovers a good part of what tags leave out.
+# - On sustained sounds it does not cluster as CTC can. Where they also overlap, it recovers a good part of what tags
+#   leave out.
 # - Nothing in it rewards duration. On short, distinctive sounds it learns the order almost perfectly, with spikes,
 #   and localises worse than tags.
-# - The product rule is the more principled, and fails, for the same reason as noisy-or: neighbouring frames are not
-#   independent.
+# - The product rule is the more principled, and fails: neighbouring frames are not independent.
 #
 # ## Exercises
 #
@@ -561,12 +574,12 @@ for k in (1, 2, 50):
 # ```
 #
 # ```{exercise} Stuck at 1
-# :label: ex-stuck
+# :label: ex-ridge
 # A class is absent from a clip of 100 frames, and the network gives it the same probability $p$ in every frame.
 # Predict, for each rule, whether the loss pushes $p$ up or down from 0.3 and from 0.7. Then take the gradient.
 # ```
 #
-# ```{solution-start} ex-stuck
+# ```{solution-start} ex-ridge
 # :class: dropdown
 # ```
 # The delta sees only the clip's two ends, and always pushes down. The product rule also pays for $p(1 - p)$ at each of

@@ -6,11 +6,14 @@ import pytest
 import torch
 from conftest import ROOT, needs
 
+from sedlib import Event
 from sedlib.data import MIXED
+from sedlib.evaluation import Predictions
 from sedlib.report import results
 from sedlib.report.claims import CLAIMS, score
 from sedlib.report.claims.five_poolings import WEIGHTED
 from sedlib.report.experiment import Experiment
+from sedlib.report.measures import _by_length
 from sedlib.report.plots import TITLES
 from sedlib.report.records import PUBLISHED, Record, find_record, pack_picture, write_record
 from sedlib.report.results import PUBLISHED_ONLY, STAGING, Results, get_results
@@ -176,3 +179,29 @@ def test_a_published_record_can_be_retrained():
     assert fresh["history.loss"] == pytest.approx(published["history.loss"], rel=0.05)
     for metric in ("tags.tagging.f1", "tags.segment.f1", "frames.frame.macro_f1", "ranking.map"):
         assert fresh[f"scores.test.{metric}"] == pytest.approx(published[f"scores.test.{metric}"], abs=0.04)
+
+
+def test_a_record_that_lacks_what_a_chapter_needs_is_passed_over(tmp_path, monkeypatch):
+    monkeypatch.setattr("sedlib.report.results.PUBLISHED", tmp_path)
+    write_record(
+        tmp_path / f"{TINY.run_name(1)}.json", asdict(TINY), {"scores": {}, "provenance": {"date": ""}}
+    )
+    origins = [
+        get_results({"a": TINY}, seeds=[1], needs=key)["a"][0].origin for key in ("scores", "by_length")
+    ]
+    assert origins == ["recorded", "live"]
+
+
+def test_the_cover_of_events_by_length_worked_by_hand():
+    logits = torch.full((60, 2), -9.0)
+    logits[[2, 10, 11, 12, 30, 31], 0] = 9.0
+    events = [Event(0.2, 0.3, 0), Event(1.0, 5.0, 0), Event(0.0, 6.0, 1)]
+    found = Predictions([logits], None, [events], 10, "max")
+    groups = _by_length(found, np.full(2, 0.5))
+    rows = {key: groups[key][[1, -1]].tolist() for key in ("events", "touched", "pieces", "covered")}
+    assert rows == {
+        "events": [1, 2],
+        "touched": [1, 1],
+        "pieces": [1, 2],
+        "covered": pytest.approx([1, 0.125]),
+    }

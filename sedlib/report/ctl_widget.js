@@ -86,11 +86,11 @@ function draw() {
   result.dataset.loss = -Math.log(total);
 }
 
-const presets = start(root), labels = row(root), options = row(root);
+const presets = start(root), labels = row(root), rules = row(root), limits = row(root);
 for (const name of Object.keys(PRESETS)) button(presets, name, () => load(name));
 choice(labels, "label", LABELS.map((label) => [label, label.map((token) => NAMES[token]).join(" ")]));
-choice(options, "rule", [["delta", "Rectified delta"], ["product", "Product rule"]]);
-choice(options, "most", [1, 2, 3].map((most) => [most, `Concurrence ${most}`]));
+choice(rules, "rule", [["delta", "Rectified delta"], ["product", "Product rule"]]);
+choice(limits, "most", [1, 2, 3].map((most) => [most, `Concurrence ${most}`]));
 const pictures = grid(root, "18rem");
 const editors = ["car", "dog"].map((key) => editor(add(pictures, "div"), key, `Probability of ${key}`, 80, "currentColor", 0));
 const bars = picture("Boundary probabilities", "boundaries"), paths = picture("Trellis: boundaries emitted so far", "trellis");

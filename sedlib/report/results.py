@@ -46,11 +46,17 @@ def joint_source(*results: Results, seeds: int | None = None) -> str:
 
 
 def get_results(
-    systems: dict[str, Experiment], *, seeds: Sequence[int], device: str = "auto", retrain: bool = False
+    systems: dict[str, Experiment],
+    *,
+    seeds: Sequence[int],
+    device: str = "auto",
+    retrain: bool = False,
+    needs: str = "scores",
 ) -> Results:
     """A record for each system and seed: the published one, or else yours from the cache, or else a new one.
 
-    With `retrain`, all are trained afresh. Runs go one to a core, or one after another on a GPU.
+    With `retrain`, all are trained afresh. Runs go one to a core, or one after another on a GPU. A record
+    from before the entry `needs` was measured is passed over.
     """
     staging = Path(os.environ[STAGING]) if os.environ.get(STAGING) else None
     if os.environ.get(PUBLISHED_ONLY):
@@ -64,7 +70,7 @@ def get_results(
     runs = dict.fromkeys((experiment, seed) for seed in seeds for experiment in systems.values())
     for key in runs:
         candidates = (find_record(folder, *key, origin) for origin, folder in places.items())
-        if record := next(filter(None, candidates), None):
+        if record := next((r for r in candidates if r and needs in r.data), None):
             found[key] = record
     if missing := [key for key in runs if key not in found]:
         if os.environ.get(PUBLISHED_ONLY):

@@ -18,12 +18,16 @@ _UNTRAINED = "the systems that it needs were not trained"
 def ctc_clusters_its_peaks(results: Results) -> Claim:
     """Claim 14. Clustered peaks enclose little of a long event, though they find it."""
     long, short = covered(results, "ctc", LONG), covered(results, "ctc", under=SHORT)
+    statement = "Boundary CTC clusters its peaks on long events and falls below MIL"
+    lengths = results["ctc"][0]["by_length"]
+    if not lengths["events"][lengths["shortest"] >= LONG].any():
+        return Claim(14, statement, "§4.2", untestable="this corpus has no long events")
     tests = (
         higher(f"50% > the detected share of a detected event of {LONG:g} s or more", 50 - long, 0),
         higher(f"that share: events under {SHORT:g} s > the long ones", short, long),
         *_beats([results], ("linear", "ctc")),
     )
-    return Claim(14, "Boundary CTC clusters its peaks on long events and falls below MIL", "§4.2", tests)
+    return Claim(14, statement, "§4.2", tests)
 
 
 def ctl_closes_a_third(*corpora: Results) -> Claim:
