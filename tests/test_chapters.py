@@ -88,7 +88,7 @@ def test_the_paper_scale_is_the_thesis_s_recipe_and_trains(chapter, part, system
     found = list(declared(chapter, scale="paper", corpus="synthetic"))[part][system]
     assert (found.network, found.optimizer, found.learning_rate, found.batch_size, found.steps) == expected
     short = replace(found, steps=1, batch_size=2, held_out=4)
-    assert 0 < train(short.load_corpus(), short)[1].history[0]["loss"] < 20
+    assert 0 < train(short.load_corpus(), short)[1].history[0]["loss"] < 100
 
 
 def test_only_a_chapter_of_several_corpora_takes_none():

@@ -12,7 +12,9 @@ from sedlib.models import PRESETS, Conv
 )
 def test_presets_have_the_size_of_the_thesis_s_networks(preset, classes, millions):
     model = build_model(preset, classes=classes)
-    assert round(sum(p.numel() for p in model.parameters()) / 1e6, 2) == millions
+    # The thesis's convolutions also have the biases that batch normalisation cancels.
+    biases = sum(conv.maps for conv in model.architecture.convs) * model.architecture.batch_norm
+    assert round((sum(p.numel() for p in model.parameters()) + biases) / 1e6, 2) == millions
     assert model(torch.zeros(1, 400, 64)).shape == (1, 100, classes)
 
 
@@ -29,7 +31,7 @@ def test_padding_changes_neither_logits_nor_gradients(preset, frames, training):
         out = model.outputs(inputs, [frames, frames])
         loss = mil_loss(out.logits, torch.eye(2, 3), "linear", lengths=out.lengths)
         results.append(
-            (out.logits[:, : out.lengths[0]], torch.autograd.grad(loss, model.blocks[0].conv.weight))
+            (out.logits[:, : out.lengths[0]], torch.autograd.grad(loss, next(model.parameters())))
         )
     assert results[0][0].shape[1] == -(-frames // model.architecture.stride)
     torch.testing.assert_close(*results)

@@ -51,7 +51,7 @@ def get_results(
     seeds: Sequence[int],
     device: str = "auto",
     retrain: bool = False,
-    needs: str = "scores",
+    needs: str = "config",
 ) -> Results:
     """A record for each system and seed: the published one, or else yours from the cache, or else a new one.
 
