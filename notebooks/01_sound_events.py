@@ -220,7 +220,7 @@ page.play_recordings(
 # row of separate ticks.
 
 # %% tags=["hide-input"]
-from sedlib.data.mixer import RANGE_DB, Source
+from sedlib.data.sources import RANGE_DB, Source
 
 figure, axes = plt.subplots(1, 2, figsize=(7, 2.4), sharey=True)
 for ax, name in zip(axes, ["knock", "bell"], strict=True):

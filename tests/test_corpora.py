@@ -6,7 +6,8 @@ from conftest import needs
 
 from sedlib.data import esc10, load_corpus, synthetic
 from sedlib.data.corpus import label_statistics
-from sedlib.data.mixer import Kind, Soundscapes, Source
+from sedlib.data.mixer import Soundscapes
+from sedlib.data.sources import Kind, Source
 from sedlib.labels import events_to_frames, events_to_tags
 from sedlib.recipe import Recipe
 

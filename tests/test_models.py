@@ -30,9 +30,7 @@ def test_padding_changes_neither_logits_nor_gradients(preset, frames, training):
     for inputs in (features, F.pad(features, (0, 0, 0, 9), value=torch.nan)):
         out = model.outputs(inputs, [frames, frames])
         loss = mil_loss(out.logits, torch.eye(2, 3), "linear", lengths=out.lengths)
-        results.append(
-            (out.logits[:, : out.lengths[0]], torch.autograd.grad(loss, next(model.parameters())))
-        )
+        results.append((out.logits[:, : out.lengths[0]], torch.autograd.grad(loss, next(model.parameters()))))
     assert results[0][0].shape[1] == -(-frames // model.architecture.stride)
     torch.testing.assert_close(*results)
 

@@ -6,8 +6,8 @@ from scipy import signal
 
 from sedlib.audio import load_audio
 from sedlib.data.download import corpus_folder, registry
-from sedlib.data.mixer import Kind, Source
 from sedlib.data.noise import RATE
+from sedlib.data.sources import Kind, Source
 
 # In the order of the corpus's folders. Frequent and rare classes are both found among the long and the short.
 KINDS = (

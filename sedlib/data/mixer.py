@@ -7,78 +7,18 @@ from functools import cache, cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import signal
 
 from sedlib.data.corpus import Clip, Corpus, Split
 from sedlib.data.noise import RATE, band, shaped_noise
+from sedlib.data.sources import BLOCK, BLOCKS, GAP, SECONDS, Kind, Source
 from sedlib.features import THESIS_MEL, Mel, log_mel
-from sedlib.labels import Event, frames_to_events, merge_events
+from sedlib.labels import Event, merge_events
 
-SECONDS = 10
 TRAINING_CLIPS = 200_000
 CLASSES_A_CLIP = (0.04, 0.30, 0.36, 0.22, 0.08)  # the chance of 0, 1, 2, 3 and 4
 # Sparse soundscapes: the chance of 0 classes and of 1, and the median length of an excerpt in seconds.
 SPARSE_CLASSES, SPARSE_SECONDS = (0.1, 0.9), 12.0
-# The energy rule. A source is active within RANGE_DB of its loudest 50 ms; shorter pauses than GAP count too.
-RANGE_DB, GAP = 25, 0.25
-_BLOCKS = 100  # a second: events start and stop on a grid of 10 ms
-_BLOCK = RATE // _BLOCKS
-_SHORTEST = 5  # blocks
-_FADE = np.linspace(0, 1, _BLOCK, dtype=np.float32)
-
-
-class Kind(NamedTuple):
-    """How a class turns up in soundscapes.
-
-    `weight` is its relative frequency in training, `seconds` the median length of an excerpt, and `repeats`
-    the most excerpts in a clip. A `sustained` sound may start anywhere in its source and loops; any other
-    starts at an onset. `gain`, in dB, is added to its level.
-    """
-
-    name: str
-    weight: float
-    seconds: float
-    repeats: int = 1
-    sustained: bool = False
-    gain: float = 0.0
-
-
-class Source:
-    """A recording of one sound at 16 kHz; every 10 ms, its `power` and whether it is `active`."""
-
-    def __init__(self, name: str, waveform: np.ndarray) -> None:
-        self.name = name
-        self.blocks = waveform[: len(waveform) // _BLOCK * _BLOCK].astype(np.float32).reshape(-1, _BLOCK)
-        self.blocks[[0, -1]] *= [_FADE, _FADE[::-1]]  # loops without a click
-        self.power = ndimage.uniform_filter1d(np.square(self.blocks).mean(axis=1), _SHORTEST)
-        loud = self.power > self.power.max() * 10 ** (-RANGE_DB / 10)
-        self.active = np.zeros_like(loud)
-        for event in merge_events(frames_to_events(loud[:, None], 1), gap=GAP * _BLOCKS):
-            self.active[int(event.onset) : int(event.offset)] = event.offset - event.onset >= _SHORTEST
-        self.runs = _runs(self.active)
-        if not self.runs:
-            raise ValueError(f"{name}: no sound to mix")
-
-    def choose(self, kind: Kind, rng: np.random.Generator) -> tuple[np.ndarray, list[tuple[int, int]]]:
-        """The blocks of a random excerpt, and its active runs."""
-        length = round(min(max(kind.seconds * rng.lognormal(0, 0.4), 0.3), SECONDS) * _BLOCKS)
-        anchor = rng.choice(np.flatnonzero(self.active))  # so that longer runs are picked more often
-        first, end = next(run for run in self.runs if anchor < run[1])
-        if kind.sustained:
-            rows = (min(anchor, end - _SHORTEST) + np.arange(length)) % len(self.active)
-        else:
-            rows = np.arange(first, min(first + length, len(self.active)))
-        return rows, _runs(self.active[rows])
-
-    def excerpt(self, rows: np.ndarray, runs: list[tuple[int, int]]) -> np.ndarray:
-        """The sound of a chosen excerpt, of unit power where active and silent elsewhere."""
-        blocks = np.zeros((runs[-1][1], _BLOCK), dtype=np.float32)
-        for first, end in runs:
-            blocks[first:end] = self.blocks[rows[first:end]]
-            blocks[first] *= _FADE
-            blocks[end - 1] *= _FADE[::-1]
-        sound = blocks.ravel()
-        return sound / np.sqrt(sound @ sound / (_BLOCK * sum(end - first for first, end in runs)))
 
 
 class _Placed(NamedTuple):
@@ -140,7 +80,7 @@ class Soundscapes:
         waveform = np.zeros(SECONDS * RATE, dtype=np.float32)
         for part in placed:
             sound = part.source.excerpt(part.rows, part.runs)
-            waveform[part.start * _BLOCK :][: len(sound)] += 10 ** (part.level / 20) * sound
+            waveform[part.start * BLOCK :][: len(sound)] += 10 ** (part.level / 20) * sound
         background = self._backgrounds[rng.integers(len(self._backgrounds))]
         background = np.roll(background, rng.integers(len(background)))
         waveform = (_reverberate(waveform, rng) if self.shifted else waveform) + background
@@ -169,7 +109,7 @@ class Soundscapes:
             source = choices[int(rng.integers(len(choices)))]
             for _ in range(rng.integers(kind.repeats) + 1):
                 rows, runs = source.choose(kind, rng)
-                start = int(rng.integers(SECONDS * _BLOCKS - runs[-1][1] + 1))
+                start = int(rng.integers(SECONDS * BLOCKS - runs[-1][1] + 1))
                 level = rng.uniform(-3, 12) if self.shifted else rng.uniform(3, 20)
                 placed.append(_Placed(label, source, rows, runs, start, level + kind.gain))
         return placed, rng
@@ -211,14 +151,9 @@ def mix_corpus(
 
 def _events(placed: Sequence[_Placed]) -> list[Event]:
     events = (
-        Event((p.start + a) / _BLOCKS, (p.start + b) / _BLOCKS, p.label) for p in placed for a, b in p.runs
+        Event((p.start + a) / BLOCKS, (p.start + b) / BLOCKS, p.label) for p in placed for a, b in p.runs
     )
     return merge_events(events, gap=GAP)
-
-
-def _runs(active: np.ndarray) -> list[tuple[int, int]]:
-    """The first block and the end of each active run that is long enough to be an event."""
-    return [(int(a), int(b)) for a, b, _ in frames_to_events(active[:, None], 1) if b - a >= _SHORTEST]
 
 
 def _coloured_noise(rng: np.random.Generator) -> np.ndarray:

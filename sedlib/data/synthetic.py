@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.random import Generator
 
-from sedlib.data.mixer import Kind, Source
 from sedlib.data.noise import RATE, band, shaped_noise
+from sedlib.data.sources import Kind, Source
 
 _SECONDS = 4
 _T = np.arange(_SECONDS * RATE) / RATE
