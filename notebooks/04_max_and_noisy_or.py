@@ -198,7 +198,8 @@ page.quote(
 # %% [markdown]
 # Tags do teach something: from {glue:text}`speech_minutes` minutes of speech, with no word about order, both poolings end well
 # under the 100% of silence. But the thesis's ranking is gone. Noisy-or has a PER of {glue:text}`per_noisy_or`%, and max of
-# {glue:text}`per_max`%, anywhere from {glue:text}`per_max_best`% to {glue:text}`per_max_worst`% with the seed.
+# {glue:text}`per_max`%, anywhere from {glue:text}`per_max_best`% to {glue:text}`per_max_worst`% with the seed. Which
+# is ahead turns out to depend on how they start, as we shall see.
 #
 # The two go wrong in opposite ways. Noisy-or deletes {glue:text}`deletions_noisy_or`% of the phones and inserts almost none,
 # which is the thesis's symptom in a milder form. Max inserts {glue:text}`insertions_max`%. The commonest phones are in nearly
@@ -460,7 +461,7 @@ if "noisy_or after max" in speech:
     axes[1].legend()
     page.show(
         figure,
-        "Short bags help both poolings, and max the more. A low bias at the start helps noisy-or alone. Bands span the seeds.",
+        "Short bags help both poolings, and max the more. A low bias at the start helps noisy-or, and hurts max. Bands span the seeds.",
         alt="Test phone error rate of max and noisy-or against the length of a bag, and against the output bias at the start.",
         source=speech.source(),
     )
@@ -472,8 +473,8 @@ if "noisy_or after max" in speech:
     )
     page.show(
         figure,
-        "Switching from max to noisy-or at the dotted line lowers the error rate. Bands span the seeds.",
-        alt="Validation phone error rate against step. The run that switches from max to noisy-or at half time drops at the switch, and ends lowest.",
+        "After the switch from max to noisy-or, at the dotted line, the error rate falls, and ends near noisy-or's own. Bands span the seeds.",
+        alt="Validation phone error rate against step. The run that switches from max to noisy-or at half time drops after the switch, and ends near the noisy-or run.",
         source=speech.source(),
     )
     page.score_table(
@@ -501,9 +502,14 @@ if "noisy_or after max" in speech:
 # do not rescue it. Its PER is lowest with bags of 40, at {glue:text}`per_noisy_or_bags_of_40`%. With bags of 10 it is
 # {glue:text}`per_noisy_or_bags_of_10`%, where max has {glue:text}`per_max_bags_of_10`%.
 #
-# **The start matters too.** Noisy-or's PER is {glue:text}`per_noisy_or_bias_0`% from a bias of 0, and {glue:text}`per_noisy_or_bias_6`% from
-# −6. A start from max gives {glue:text}`per_noisy_or_after_max`%. So part of noisy-or's bad name may be bad initialisation. But
-# it did not collapse even from 0. The thesis trained by plain gradient descent, with each element of the gradient
+# **The start matters too.** Noisy-or's PER is {glue:text}`per_noisy_or_bias_0`% from a bias of 0, and
+# {glue:text}`per_noisy_or_bias_6`% from −6. Max wants the opposite: it has {glue:text}`per_max_bias_0`% from 0, and
+# fails from −6, with {glue:text}`per_max_bias_6`%. So our recipe's −2 is the best start for neither, and each at its
+# best, noisy-or is still ahead. A start from max pooling does noisy-or no harm, and gives
+# {glue:text}`per_noisy_or_after_max`%.
+#
+# Part of noisy-or's bad name may therefore be bad initialisation. But it did not collapse even from 0. The thesis
+# trained by plain gradient descent, with each element of the gradient
 # clipped, on bags of hundreds of frames. Our optimiser rescales its steps, so a faint gradient still moves the
 # network. That is our guess at the rest of the difference; we have not tested it.
 #

@@ -496,7 +496,14 @@ if "ctl + 3.3 mil" in main:
 page.verdict(CLAIMS[18](main), main.source())
 
 # %% [markdown]
-# MIXTEXT
+# At the thesis's weight, the tags take CTL from {glue:text}`esc10_ctl`% to {glue:text}`esc10_ctl_3_3_mil`%, from
+# {glue:text}`esc10_ctl_2`% to {glue:text}`esc10_ctl_2_3_3_mil`% at a concurrence of 2, and from
+# {glue:text}`esc10_ctl_3`% to {glue:text}`esc10_ctl_3_3_3_mil`% at 3. The gains are small, as the thesis says. A
+# weight of 0.33, which matches the thesis's balance of the two losses,
+# gives {glue:text}`esc10_ctl_0_33_mil`%, the best of our systems without times, and one of 30 gives
+# {glue:text}`esc10_ctl_30_mil`%. The tags add no
+# information that the order lacks. What they may add is linear softmax's push to raise the whole of an event, which
+# CTL does not have.
 #
 # ## In another room
 #

@@ -10,9 +10,9 @@ from sedlib import Event
 from sedlib.data import MIXED
 from sedlib.evaluation import Predictions
 from sedlib.report import results
-from sedlib.report.claims import CLAIMS, score
+from sedlib.report.claims import CLAIMS, frame_f1, score
 from sedlib.report.claims.five_poolings import WEIGHTED
-from sedlib.report.experiment import Experiment
+from sedlib.report.experiment import Experiment, book_recipe
 from sedlib.report.measures import _by_length
 from sedlib.report.plots import TITLES
 from sedlib.report.records import PUBLISHED, Record, find_record, pack_picture, write_record
@@ -156,6 +156,35 @@ def test_the_readme_s_figures_are_the_records(monkeypatch):
     for name in systems:
         means = [score(found, name, m).mean() for m in ("tagging.f1", "segment.f1", "segment.error_rate")]
         assert "{} | {:.1f} | {:.1f} | {:.1f} |".format(TITLES[name], *means) in readme
+
+
+def order_systems(corpus):
+    changes = {"linear": {}, "ctc": {"loss": "ctc", "pooling": "max"}, "ctl": {"loss": "ctl"}}
+    changes["strong"] = {"loss": "strong", "pooling": "max"}
+    return get_results({name: book_recipe(corpus, **c) for name, c in changes.items()}, seeds=range(3))
+
+
+@pytest.mark.parametrize("corpus", ["esc10", "finch"])
+def test_the_readme_s_figures_for_order_are_the_records(corpus, monkeypatch):
+    monkeypatch.setenv(PUBLISHED_ONLY, "1")
+    found = order_systems(corpus)
+    row = " | ".join(f"{frame_f1(found, name).mean():.1f}" for name in found)
+    assert f"| `{corpus}` | {row} |" in (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+def test_claims_about_order_follow_their_records(monkeypatch):
+    monkeypatch.setenv(PUBLISHED_ONLY, "1")
+    esc10, finch = order_systems("esc10"), order_systems("finch")
+    assert CLAIMS[15](finch).verdict == "not reproduced"
+    assert CLAIMS[15](Results(finch | {"ctl": finch["strong"]})).verdict == "reproduced"
+    clustered = get_results(
+        {"ctc": replace(Experiment(**esc10["ctc"][0]["config"]), sparse=True)}, seeds=range(3)
+    )
+    assert [CLAIMS[14](r).verdict for r in (esc10, Results(esc10 | clustered))] == [
+        "not reproduced",
+        "reproduced",
+    ]
+    assert {CLAIMS[number](finch).verdict for number in (14, 16, 17, 18, 19)} == {"not testable here"}
 
 
 def test_claims_turn_over_when_the_systems_are_swapped(monkeypatch):
