@@ -196,8 +196,9 @@ page.quote(
 )
 
 # %% [markdown]
-# Tags do teach something: from {glue:text}`speech_minutes` minutes of speech, with no word about order, both poolings end well
-# under the 100% of silence. But the thesis's ranking is gone. Noisy-or has a PER of {glue:text}`per_noisy_or`%, and max of
+# Tags do teach something: from {glue:text}`speech_minutes` minutes of speech, with no word about order, both poolings
+# end under the 100% of silence. But the thesis's ranking is gone. Noisy-or has a PER of {glue:text}`per_noisy_or`%,
+# and max of
 # {glue:text}`per_max`%, anywhere from {glue:text}`per_max_best`% to {glue:text}`per_max_worst`% with the seed. Which
 # is ahead turns out to depend on how they start, as we shall see.
 #
@@ -504,11 +505,12 @@ if "noisy_or after max" in speech:
 #
 # **The start matters too.** Noisy-or's PER is {glue:text}`per_noisy_or_bias_0`% from a bias of 0, and
 # {glue:text}`per_noisy_or_bias_6`% from −6. Max wants the opposite: it has {glue:text}`per_max_bias_0`% from 0, and
-# fails from −6, with {glue:text}`per_max_bias_6`%. So our recipe's −2 is the best start for neither, and each at its
-# best, noisy-or is still ahead. A start from max pooling does noisy-or no harm, and gives
+# fails from −6, with {glue:text}`per_max_bias_6`%. So our recipe's −2 is the best start for neither, and from 0 the
+# two are close. A start from max pooling does noisy-or no harm, and gives
 # {glue:text}`per_noisy_or_after_max`%.
 #
-# Part of noisy-or's bad name may therefore be bad initialisation. But it did not collapse even from 0. The thesis
+# We added max's other biases as controls after seeing the first test scores. Part of noisy-or's bad name may
+# therefore be bad initialisation. But it did not collapse even from 0. The thesis
 # trained by plain gradient descent, with each element of the gradient
 # clipped, on bags of hundreds of frames. Our optimiser rescales its steps, so a faint gradient still moves the
 # network. That is our guess at the rest of the difference; we have not tested it.

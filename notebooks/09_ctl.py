@@ -228,13 +228,15 @@ page.verdict(CLAIMS[15](*corpora.values()), source)
 page.verdict(CLAIMS[16](*corpora.values()), source)
 
 # %% [markdown]
-# The two corpora disagree. On `esc10`, CTL does what the thesis says: it reaches {glue:text}`esc10_ctl`%, between the
+# The two corpora disagree. On `esc10`, CTL reaches {glue:text}`esc10_ctl`%, between the
 # {glue:text}`esc10_linear`% from tags and the {glue:text}`esc10_strong`% from times, and closes
-# {glue:text}`esc10_closed`% of the gap. On `finch` it
+# {glue:text}`esc10_closed`% of the gap. That is about the thesis's third, though three seeds cannot show it to be
+# more. On `finch` it
 # reaches {glue:text}`finch_ctl`%, *below* both poolings and even CTC. Our test of the claim asks for both corpora,
 # and so it fails.
 #
-# The max concurrence hardly matters on either, though {glue:text}`esc10_coinciding`% of `esc10`'s boundaries coincide
+# We find no effect of the max concurrence on either, within a wide scatter, though {glue:text}`esc10_coinciding`% of
+# `esc10`'s boundaries coincide
 # with another, and {glue:text}`finch_coinciding`% of `finch`'s. In the thesis, with 11%, going from 1 to 3 cost six
 # points.
 #
@@ -293,8 +295,9 @@ page.quote_means(
 
 # %% [markdown]
 # On `finch`, CTL has learned exactly what it was asked. Its token error rate is {glue:text}`order_ctl`%, better than the
-# strong-label system's {glue:text}`order_strong`%, whose touching notes merge. It gets there by marking each note with one spike,
-# the case that the widget showed to cost nothing. Its mean probability inside a note is {glue:text}`inside_finch`%,
+# strong-label system's {glue:text}`order_strong`%, whose touching notes merge. It gets there by marking most notes
+# with one spike, the case that the widget showed to cost nothing. Its mean probability inside a note is
+# {glue:text}`inside_finch`%,
 # and even thresholds next to 0 cannot widen the spikes into notes. **CTL learns
 # order well, and duration only by luck.**
 #
@@ -378,7 +381,7 @@ for ax, results in pairs:
 figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=3)
 page.show(
     figure,
-    "Our Fig. 4.6. On esc10, CTL gains most on sustained sounds, and little on those made of short bursts. On finch it is behind for most notes. Lines span the seeds.",
+    "Our Fig. 4.6. On esc10, CTL gains most on sustained sounds, and nothing on those made of short bursts. On finch it is behind for most notes. Lines span the seeds.",
     alt="Frame F1 by class for linear softmax, CTL and strong labels on each corpus.",
     source=source,
 )
@@ -455,7 +458,7 @@ page.verdict(CLAIMS[17](*corpora.values()), source)
 # {glue:text}`esc10_product_bias_1`% against the delta's {glue:text}`esc10_delta_bias_0`%. Unlike the thesis, we see
 # no rise and later fall: the score levels off early. We did not try a lower bias. On `finch` the delta makes spikes
 # as well, so there
-# is little left for the product rule to spoil.
+# is little left for the product rule to spoil, and that one open comparison leaves the claim inconclusive.
 #
 # ## Adding the tags
 #
@@ -498,9 +501,10 @@ page.verdict(CLAIMS[18](main), main.source())
 # %% [markdown]
 # At the thesis's weight, the tags take CTL from {glue:text}`esc10_ctl`% to {glue:text}`esc10_ctl_3_3_mil`%, from
 # {glue:text}`esc10_ctl_2`% to {glue:text}`esc10_ctl_2_3_3_mil`% at a concurrence of 2, and from
-# {glue:text}`esc10_ctl_3`% to {glue:text}`esc10_ctl_3_3_3_mil`% at 3. The gains are small, as the thesis says. A
+# {glue:text}`esc10_ctl_3`% to {glue:text}`esc10_ctl_3_3_3_mil`% at 3. The gains are small, as the thesis says, and
+# the one at 3 is within the scatter of the seeds. A
 # weight of 0.33, which matches the thesis's balance of the two losses,
-# gives {glue:text}`esc10_ctl_0_33_mil`%, the best of our systems without times, and one of 30 gives
+# gives {glue:text}`esc10_ctl_0_33_mil`%, and one of 30 gives
 # {glue:text}`esc10_ctl_30_mil`%. The tags add no
 # information that the order lacks. What they may add is linear softmax's push to raise the whole of an event, which
 # CTL does not have.
