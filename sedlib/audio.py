@@ -1,28 +1,125 @@
-"""Decoding and encoding audio, through PyAV."""
+"""Finding, decoding and encoding audio, through PyAV."""
 
 import io
+import os
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import soxr
 
+if TYPE_CHECKING:
+    import av
+
+_SUFFIXES = (
+    "aac ac3 aif aifc aiff amr ape au caf flac m4a m4b mka mp2 mp3 oga ogg opus rf64 w64 wav wave wma wv "
+    "3gp avi flv m4v mkv mov mp4 mpeg mpg mts ogv webm wmv"
+)
+SUFFIXES = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
+_BLOCK = 1 << 16  # samples
+
+
+def find_files(folder: Path, suffixes: frozenset[str] = SUFFIXES) -> list[Path]:
+    """The audio and video files in a folder and under it, sorted; hidden files and folders are passed over."""
+    paths = (path for path in folder.rglob("*") if path.suffix.lower() in suffixes and not path.is_dir())
+    return sorted(p for p in paths if not any(part.startswith(".") for part in p.relative_to(folder).parts))
+
+
+def name_files(paths: Sequence[Path]) -> dict[str, Path]:
+    """Files, and the audio files in folders, by name: a file's own, or its path inside its folder.
+
+    If two would share a name, all are named from the folder that holds them all.
+    """
+    names: dict[Path, str] = {}
+    for root in paths:
+        files = find_files(root) if root.is_dir() else [root]
+        if not files:
+            raise ValueError(f"{root}: the folder holds no audio files")
+        for path in files:
+            name = path.relative_to(root).as_posix() if root.is_dir() else path.name
+            names.setdefault(Path(os.path.abspath(path)), name)
+    if len(set(names.values())) < len(names):
+        common = os.path.commonpath(list(names))
+        names = {path: path.relative_to(common).as_posix() for path in names}
+    return {name: path for path, name in names.items()}
+
+
+def stream_audio(path: str | Path, sample_rate: int | None = None) -> Iterator[tuple[np.ndarray, int]]:
+    """Decode a file piece by piece and average its channels; yields ``(samples,)`` and their rate in Hz.
+
+    The rate is `sample_rate`, or by default the file's own. What is wrong with a file is a ValueError.
+    """
+    pieces = _decode(Path(path))
+    first, rate = next(pieces, (None, 0))
+    if first is None:
+        raise ValueError(f"{path}: the file has no samples")
+    if sample_rate in (None, rate):
+        yield from chain([(first, rate)], pieces)
+        return
+    assert sample_rate is not None
+    resampler = soxr.ResampleStream(rate, sample_rate, 1)
+    for piece, _ in chain([(first, rate)], pieces):
+        yield resampler.resample_chunk(piece), sample_rate
+    yield resampler.resample_chunk(first[:0], last=True), sample_rate
+
 
 def load_audio(path: str | Path, sample_rate: int) -> np.ndarray:
     """Decode a file, average its channels and resample to `sample_rate` Hz; returns ``(samples,)``."""
+    pieces, rates = zip(*stream_audio(path), strict=True)
+    return soxr.resample(np.concatenate(pieces), rates[0], sample_rate)
+
+
+def _decode(path: Path) -> Iterator[tuple[np.ndarray, int]]:
     import av
 
+    if not path.is_file() or not path.stat().st_size:
+        raise ValueError(f"{path}: {'the file is empty' if path.is_file() else 'there is no such file'}")
+    samples, rate = 0, 0
     try:
-        with av.open(str(path)) as container:
+        # A playlist may name addresses, and a relative name with a colon looks like one.
+        local = {"protocol_whitelist": "file"}
+        with av.open(str(path.absolute()), options=local, metadata_errors="ignore") as container:
             if not container.streams.audio:
                 raise ValueError(f"{path}: the file has no sound track")
-            to_float = av.AudioResampler(format="fltp")  # PyAV's own "mono" does not average the channels
-            frames = [f for frame in container.decode(audio=0) for f in to_float.resample(frame)]
+            for frame in _blocks(container.streams.audio[0]):
+                rate = frame.sample_rate
+                channels = frame.to_ndarray().reshape(frame.samples, -1)
+                # PyAV's own "mono" does not average the channels.
+                mono = sum(channels.T[1:], channels[:, 0]) / channels.shape[1]
+                if not np.isfinite(mono).all():
+                    raise ValueError(f"{path}: the audio holds NaN or infinity")
+                samples += len(mono)
+                yield mono, rate
     except av.FFmpegError as error:
-        raise ValueError(f"{path}: cannot be read as audio ({error.strerror})") from None
-    if not frames:
-        raise ValueError(f"{path}: the file has no samples")
-    mono = np.concatenate([frame.to_ndarray().mean(axis=0) for frame in frames])
-    return soxr.resample(mono, frames[0].sample_rate, sample_rate)
+        where = f"is damaged after {samples / rate:.0f} s" if samples else "cannot be read as audio"
+        raise ValueError(f"{path}: {where} ({error.strerror})") from None
+
+
+def _blocks(stream: "av.AudioStream") -> Iterator["av.AudioFrame"]:
+    """Interleaved floating-point frames, all at the first one's rate."""
+    import av
+
+    converter, form, rate, damage = None, None, None, None
+    for packet in stream.container.demux(stream):
+        try:
+            frames = stream.decode(packet)
+        except av.InvalidDataError as error:  # harmless at the very end: a tag, or a recording cut short
+            damage = error
+            continue
+        for frame in frames:
+            if damage and packet.size:  # to pass over it would move every later event
+                raise damage
+            if form != (form := (frame.sample_rate, frame.layout.name, frame.format.name)):
+                yield from converter.resample(None) if converter else ()
+                rate = rate or frame.sample_rate
+                converter = av.AudioResampler("flt", rate=rate, frame_size=_BLOCK)
+            assert converter
+            yield from converter.resample(frame)
+    if damage and not converter:
+        raise damage
+    yield from converter.resample(None) if converter else ()
 
 
 def to_mp3(waveform: np.ndarray, sample_rate: int) -> bytes:

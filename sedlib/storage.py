@@ -20,12 +20,28 @@ def data_folder() -> Path:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` only if the block finishes."""
+def atomic(path: Path, *, overwrite: bool = True) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` only if the block finishes."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         yield scratch
+        _refuse_existing(path, overwrite)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def check_output(path: Path, *, overwrite: bool) -> None:
+    """Refuse now a file that could not be written after the work is done."""
+    _refuse_existing(path, overwrite)
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise PermissionError(f"{path}: cannot write in {folder}")
+
+
+def _refuse_existing(path: Path, overwrite: bool) -> None:
+    if path.exists() and not path.is_file():
+        raise IsADirectoryError(f"{path} is {'a folder' if path.is_dir() else 'no plain file'}; name a file")
+    if path.exists() and not overwrite:
+        raise FileExistsError(f"{path} exists already; choose another name, or pass --overwrite")
