@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from sedlib.labels import Event, checked_events, events_to_frames
-from sedlib.metrics import Counts, count_errors
+from sedlib.labels import Event, checked_events, events_to_frames, frame_span
+from sedlib.metrics import Counts
 
 Clips = Sequence[Sequence[Event]]
 _SLACK = 1e-6  # seconds; 0.8 - 0.6 is a little over 0.2 in binary
@@ -20,11 +20,20 @@ def segment_counts(estimate: Clips, reference: Clips, classes: int, *, segment: 
     """Count errors on segments of `segment` seconds; a segment is active if an event overlaps it."""
     if not segment > 0:
         raise ValueError(f"segment must be a positive number of seconds; got {segment}")
-    grids = [np.zeros((2, 0, classes), dtype=bool)]
+    totals, substitutions = np.zeros((3, classes), dtype=int), 0
     for pair in _pairs(estimate, reference, classes):
-        count = math.ceil(max((event.offset for events in pair for event in events), default=0) / segment)
-        grids.append(np.stack([events_to_frames(events, count, classes, 1 / segment) for events in pair]))
-    return count_errors(*np.concatenate(grids, axis=1))
+        # Nothing changes between two boundaries, so each stretch is judged once, whatever its length.
+        spans = [[(*frame_span(event, 1 / segment), event.label) for event in events] for events in pair]
+        edges = sorted({edge for side in spans for span in side for edge in span[:2]})
+        place, lengths = {edge: i for i, edge in enumerate(edges)}, np.diff(np.array(edges, dtype=int))
+        found, true = (
+            events_to_frames([Event(place[a], place[b], c) for a, b, c in side], len(lengths), classes, 1)
+            for side in spans
+        )
+        outcomes = np.stack([found & true, found & ~true, true & ~found])
+        totals += np.einsum("t,otc->oc", lengths, outcomes)
+        substitutions += int(lengths @ outcomes[1:].sum(axis=2).min(axis=0))
+    return Counts(totals[0], totals[1], totals[2], substitutions)
 
 
 def event_counts(
@@ -36,23 +45,16 @@ def event_counts(
     of the reference's length, whichever is larger. A substitution is a miss and a false alarm whose times
     agree in that way.
     """
-    from scipy.optimize import linear_sum_assignment  # slow to import
-
     counts = Counts(*np.zeros((3, classes), dtype=int))
     substitutions = 0
     for pair in _pairs(estimate, reference, classes):
-        found, true = (np.array(events, dtype=float).reshape(-1, 3) for events in pair)
-        error = abs(true[:, None] - found[None])  # (true, found, [onset, offset, label])
-        tolerance = np.maximum(collar, fraction * (true[:, 1] - true[:, 0]))[:, None]
-        timed = (error[..., 0] <= collar + _SLACK) & (error[..., 1] <= tolerance + _SLACK)
-        hit = timed & (error[..., 2] == 0)
-        # One more hit is worth more than any number of substitutions.
-        matched = linear_sum_assignment(timed + hit * len(true), maximize=True)
-        hits = _tally(true[matched[0][hit[matched]]], classes)
+        found, true = (np.array(sorted(events), dtype=float).reshape(-1, 3) for events in pair)
+        rows, columns = _match(found, true, collar, fraction)
+        hits = _tally(true[rows[true[rows, 2] == found[columns, 2]]], classes)
         counts.tp[:] += hits
         counts.fp[:] += _tally(found, classes) - hits
         counts.fn[:] += _tally(true, classes) - hits
-        substitutions += int(timed[matched].sum() - hits.sum())
+        substitutions += int(len(rows) - hits.sum())
     return replace(counts, substitutions=substitutions)
 
 
@@ -75,6 +77,32 @@ def boundary_errors(estimate: Clips, reference: Clips) -> np.ndarray:
                 best = rivals[np.argmax(overlaps)]
                 errors.append((best.onset - event.onset, best.offset - event.offset))
     return np.array(errors).reshape(-1, 2)
+
+
+def _match(
+    found: np.ndarray, true: np.ndarray, collar: float, fraction: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of `true` and of `found`, both ``(events, 3)`` and sorted, that are paired."""
+    from scipy.sparse import csgraph, csr_array  # slow to import
+
+    first, end = (
+        np.searchsorted(found[:, 0], true[:, 0] + reach) for reach in (-collar - 1e-3, collar + 1e-3)
+    )
+    rows = np.repeat(np.arange(len(true)), end - first)  # every pair whose onsets are near
+    columns = np.arange(len(rows)) - np.searchsorted(rows, rows) + first[rows]
+    error, tolerance = (
+        abs(true[rows] - found[columns]),
+        np.maximum(collar, fraction * np.diff(true[rows])[:, 0]),
+    )
+    timed = (error[:, 0] <= collar + _SLACK) & (error[:, 1] <= tolerance + _SLACK)
+    if not timed.any():
+        return rows[timed], columns[timed]
+    # One more hit is worth more than any number of substitutions. Each row has a spare column, for no match.
+    spare = np.arange(len(true))
+    worth = np.r_[2 + len(true) * (error[timed, 2] == 0), np.ones(len(true))]
+    places = np.r_[rows[timed], spare].astype("i"), np.r_[columns[timed], len(found) + spare].astype("i")
+    rows, columns = csgraph.min_weight_full_bipartite_matching(csr_array((worth, places)), maximize=True)
+    return rows[columns < len(found)], columns[columns < len(found)]
 
 
 def _pairs(

@@ -46,11 +46,15 @@ def events_to_frames(events: Iterable[Event], frames: int, classes: int, frame_r
     [3, 4, 5]
     """
     active = np.zeros((frames, classes), dtype=bool)
-    for onset, offset, label in checked_events(events, classes):
-        # Times on the grid stay on it, whatever binary fractions make of them.
-        first, end = round(onset * frame_rate, 4), round(offset * frame_rate, 4)
-        active[math.floor(first) : math.ceil(end), label] = True
+    for event in checked_events(events, classes):
+        active[slice(*frame_span(event, frame_rate)), event.label] = True
     return active
+
+
+def frame_span(event: Event, frame_rate: float) -> tuple[int, int]:
+    """The first frame that an event overlaps, and the one after the last."""
+    # Times on the grid stay on it, whatever binary fractions make of them.
+    return math.floor(round(event.onset * frame_rate, 4)), math.ceil(round(event.offset * frame_rate, 4))
 
 
 def frames_to_events(active: np.ndarray, frame_rate: float) -> list[Event]:

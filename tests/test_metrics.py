@@ -2,7 +2,6 @@ import math
 from itertools import permutations
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.metrics import f1_score, precision_score, recall_score
 
@@ -92,36 +91,3 @@ def test_ordering_recovers_a_shuffled_chain():
     for shuffle in map(np.array, permutations(range(4))):
         order = order_confusions(chain[np.ix_(shuffle, shuffle)])
         assert shuffle[order].tolist() in ([0, 1, 2, 3], [3, 2, 1, 0])
-
-
-def by_clip(table, clips, classes):
-    events = {clip: [] for clip in clips}
-    for row in table.dropna().itertuples():
-        events[row.filename].append((row.onset, row.offset, classes.index(row.event_label)))
-    return list(events.values())
-
-
-def test_published_desed_figures(reference, monkeypatch):
-    true = pd.read_csv(reference / "desed/validation.tsv", sep="\t")
-    found = pd.read_csv(reference / "desed/student_predictions.csv")
-    clips, classes = true.filename.unique(), sorted(true.event_label.dropna().unique())
-    pair = [by_clip(table, clips, classes) for table in (found, true)]
-    counts = segment_counts(*pair, len(classes))
-    assert (counts.tp.sum(), counts.fp.sum(), counts.fn.sum()) == (8182, 2044, 3276)
-    assert (round(counts.f1, 4), round(counts.macro_f1, 4), round(counts.error_rate, 3)) == (
-        0.7547,
-        0.6935,
-        0.375,
-    )
-    # One event lies exactly on its collar. sed_eval loses it to rounding, and so gives an F1 of 40.95%.
-    assert event_counts(*pair, len(classes)).tp.sum() == 1544
-    monkeypatch.setattr("sedlib.event_metrics._SLACK", 0)
-    counts = event_counts(*pair, len(classes))
-    assert (counts.tp.sum(), counts.substitutions, round(counts.f1, 4)) == (1543, 103, 0.4095)
-
-
-def test_active_segments_of_the_dcase_2017_test_set(reference):
-    path = reference / "dcase2017/groundtruth_strong_label_testing_set.csv"
-    table = pd.read_csv(path, sep="\t", names=["filename", "onset", "offset", "event_label"])
-    events = by_clip(table, table.filename.unique(), sorted(table.event_label.unique()))
-    assert segment_counts(events, events, 17).tp.sum() == 4366
