@@ -25,6 +25,7 @@ rescore: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/detection.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@ from importlib.metadata import version
 
 from sedlib.ctc import ctc_loss
 from sedlib.ctl import ctl_loss
+from sedlib.detector import Detector
 from sedlib.features import log_mel
 from sedlib.labels import Event
 from sedlib.losses import mil_loss, slat_loss, strong_loss
@@ -19,6 +20,7 @@ from sedlib.thresholds import tune_thresholds
 __version__ = version("sedlib")
 __all__ = [
     "POOLINGS",
+    "Detector",
     "Event",
     "build_model",
     "ctc_loss",

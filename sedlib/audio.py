@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,9 +22,14 @@ _BLOCK = 1 << 16  # samples
 
 
 def find_files(folder: Path, suffixes: frozenset[str] = SUFFIXES) -> list[Path]:
-    """The audio and video files in a folder and under it, sorted; hidden files and folders are passed over."""
-    paths = (path for path in folder.rglob("*") if path.suffix.lower() in suffixes and not path.is_dir())
-    return sorted(p for p in paths if not any(part.startswith(".") for part in p.relative_to(folder).parts))
+    """The audio and video files in a folder and under it, sorted; hidden ones are passed over."""
+    found, seen = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and real not in seen)
+        found += [Path(parent, name) for name in names if not name.startswith(".") and real not in seen]
+        seen.add(real)  # a link may lead back
+    return sorted(path for path in found if path.suffix.lower() in suffixes)
 
 
 def name_files(paths: Sequence[Path]) -> dict[str, Path]:
@@ -60,9 +65,13 @@ def stream_audio(path: str | Path, sample_rate: int | None = None) -> Iterator[t
         return
     assert sample_rate is not None
     resampler = soxr.ResampleStream(rate, sample_rate, 1)
+    taken = given = 0
     for piece, _ in chain([(first, rate)], pieces):
-        yield resampler.resample_chunk(piece), sample_rate
-    yield resampler.resample_chunk(first[:0], last=True), sample_rate
+        resampled = resampler.resample_chunk(piece)
+        taken, given = taken + len(piece), given + len(resampled)
+        yield resampled, sample_rate
+    # Rounded down, so that nothing lies past the end of the file.
+    yield resampler.resample_chunk(first[:0], last=True)[: taken * sample_rate // rate - given], sample_rate
 
 
 def load_audio(path: str | Path, sample_rate: int) -> np.ndarray:
@@ -83,7 +92,7 @@ def _decode(path: Path) -> Iterator[tuple[np.ndarray, int]]:
         with av.open(str(path.absolute()), options=local, metadata_errors="ignore") as container:
             if not container.streams.audio:
                 raise ValueError(f"{path}: the file has no sound track")
-            for frame in _blocks(container.streams.audio[0]):
+            for frame in _blocks(container):
                 rate = frame.sample_rate
                 channels = frame.to_ndarray().reshape(frame.samples, -1)
                 # PyAV's own "mono" does not average the channels.
@@ -97,29 +106,48 @@ def _decode(path: Path) -> Iterator[tuple[np.ndarray, int]]:
         raise ValueError(f"{path}: {where} ({error.strerror})") from None
 
 
-def _blocks(stream: "av.AudioStream") -> Iterator["av.AudioFrame"]:
-    """Interleaved floating-point frames, all at the first one's rate."""
+def _blocks(container: "av.container.InputContainer") -> Iterator["av.AudioFrame"]:
+    """Long, interleaved, floating-point frames, all at the first one's rate."""
     import av
 
-    converter, form, rate, damage = None, None, None, None
-    for packet in stream.container.demux(stream):
+    rate = None
+    for (own_rate, _, _), frames in groupby(_gathered(container), _form):
+        converter = av.AudioResampler("flt", rate=(rate := rate or own_rate))
+        for frame in chain(frames, [None]):
+            yield from converter.resample(frame)
+
+
+def _gathered(container: "av.container.InputContainer") -> Iterator["av.AudioFrame"]:
+    """The first sound track's frames, joined: a codec's own are too many to convert one by one."""
+    import av
+
+    stream, queue, damage, decoded = container.streams.audio[0], av.AudioFifo(), None, False
+    for packet in container.demux(stream):
         try:
             frames = stream.decode(packet)
         except av.InvalidDataError as error:  # harmless at the very end: a tag, or a recording cut short
-            damage = error
+            if not bytes(packet).startswith((b"ID3", b"TAG")):  # or where MP3 files were joined
+                damage = error
             continue
         for frame in frames:
             if damage and packet.size:  # to pass over it would move every later event
                 raise damage
-            if form != (form := (frame.sample_rate, frame.layout.name, frame.format.name)):
-                yield from converter.resample(None) if converter else ()
-                rate = rate or frame.sample_rate
-                converter = av.AudioResampler("flt", rate=rate, frame_size=_BLOCK)
-            assert converter
-            yield from converter.resample(frame)
-    if damage and not converter:
+            frame.pts, decoded = None, True
+            try:
+                queue.write(frame)
+            except ValueError:  # the rate or the channels have changed
+                yield from filter(None, [queue.read()])
+                queue = av.AudioFifo()
+                queue.write(frame)
+            if queue.samples >= _BLOCK:
+                yield from filter(None, [queue.read()])
+    if damage and not decoded:
         raise damage
-    yield from converter.resample(None) if converter else ()
+    yield from filter(None, [queue.read()])
+
+
+def _form(frame: "av.AudioFrame") -> tuple[int, str, str]:
+    return frame.sample_rate, frame.layout.name, frame.format.name
 
 
 def to_mp3(waveform: np.ndarray, sample_rate: int) -> bytes:

@@ -1,21 +1,157 @@
-"""The ``sedlib`` command."""
+"""The ``sedlib`` command. Each subcommand imports what it needs, so that the others start quickly."""
 
 import argparse
+import io
+import json
+import re
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
-from sedlib.data.download import ADDRESSES, fetch
+from tqdm import tqdm
+
+from sedlib.detection import FORMATS, detect_files
+from sedlib.detector import Detector
+from sedlib.labelfiles import InputError
+from sedlib.scoring import evaluate, score_text
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    """Run a command. A failure is one line on standard error, and an exit status of 1."""
+    """Run a command. Each failure is one line on standard error, and the exit status is then 1."""
+    arguments = vars(_parser().parse_args(argv))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    try:
+        arguments.pop("run")(**arguments)
+    except InputError as error:
+        sys.exit("\n".join(map(_line, error.problems)))
+    except (ValueError, OSError, FloatingPointError) as error:
+        sys.exit(_line(str(error)))
+    except KeyboardInterrupt:
+        print(_line("stopped; `train` and `fetch` resume if given the same command again"), file=sys.stderr)
+        sys.exit(130)
+
+
+def _train(steps: int | None, **options: object) -> None:
+    from sedlib.fitting import fit
+
+    fit(**options, **({} if steps is None else {"steps": steps}), say=_say)  # type: ignore[arg-type]
+
+
+def _detect(
+    model: Path,
+    audio: list[Path],
+    out: Path,
+    form: str,
+    scores: Path | None,
+    pictures: Path | None,
+    overwrite: bool,
+) -> None:
+    detector, drawing = Detector.load(model), None
+    if pictures:
+        from sedlib.report.picture import save_picture
+
+        drawing = pictures, save_picture
+    found, failed = detect_files(
+        detector,
+        audio,
+        out,
+        form=form,
+        scores=scores,
+        pictures=drawing,
+        overwrite=overwrite,
+        complain=lambda problem: print(_line(problem), file=sys.stderr),
+    )
+    if found:
+        _say(f"Wrote {out}. Files: {len(found):,}; events: {sum(map(len, found.values())):,}")
+    if failed:
+        sys.exit(1)
+
+
+def _evaluate(reference: Path, estimate: Path, segment: float, collar: float, as_json: bool) -> None:
+    scores = evaluate(reference, estimate, segment=segment, collar=collar)
+    if as_json:
+        print(json.dumps(scores, indent=2))
+        return
+    for note in scores["notes"]:
+        _say(f"Note on the {note}")
+    _say(
+        f"Scores in percent on {scores['clips']:,} clips, {scores['timed_clips']:,} with times; "
+        f"segments of {segment:g} s, and a collar of {collar:g} s\n\n{score_text(scores)}"
+    )
+
+
+def _fetch(corpus: list[str]) -> None:
+    from sedlib.data.download import fetch
+
+    for name in corpus:
+        print(f"{name} is in {fetch(name)}")
+
+
+def _say(text: str) -> None:
+    tqdm.write("\n".join(map(_printable, text.split("\n"))))
+
+
+def _line(problem: str) -> str:
+    return f"sedlib: {_printable(problem)}"
+
+
+def _printable(text: str) -> str:
+    """A file's name may hold line breaks and terminal codes."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: ascii(match[0])[1:-1], text)
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="sedlib", description="Sound event detection with weak labels.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    command = commands.add_parser("fetch", help="download corpora into SEDLIB_DATA, or the user's cache")
-    command.add_argument("corpus", nargs="+", choices=ADDRESSES)
-    arguments = parser.parse_args(argv)
-    try:
-        for corpus in arguments.corpus:
-            print(f"{corpus} is in {fetch(corpus)}")
-    except OSError as error:
-        sys.exit(f"sedlib: {error}")
+
+    def command(run: object, name: str, purpose: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
+        added.set_defaults(run=run)
+        return added
+
+    add = command(_train, "train", "train a detector on tags, order or times, or on a mixture").add_argument
+    add("audio", type=Path, metavar="AUDIO_DIR", help="the folder of recordings")
+    add(
+        "labels", type=Path, nargs="+", metavar="LABELS", help="tables, or folders of Audacity or Raven files"
+    )
+    add("--out", type=Path, required=True, metavar="MODEL", help="the model file to write")
+    add(
+        "--seed",
+        type=int,
+        default=0,
+        metavar="N",
+        help="of the weights and the validation clips (default: 0)",
+    )
+    add("--sample-rate", type=int, metavar="HZ", help="default: chosen to suit the sounds")
+    add("--frame-rate", type=float, metavar="N", help="frames a second (default: chosen to suit the sounds)")
+    add("--steps", type=int, metavar="N", help="updates to the weights (default: a few minutes' worth)")
+    add("--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
+    add("--skip-missing", action="store_true", help="leave out labelled files that are absent or unreadable")
+    add("--overwrite", action="store_true", help="replace MODEL if it exists")
+
+    add = command(_detect, "detect", "find the events in recordings").add_argument
+    add("model", type=Path, metavar="MODEL", help="from sedlib train")
+    add("audio", type=Path, nargs="+", metavar="AUDIO", help="audio or video files, or folders of them")
+    add("--out", type=Path, required=True, help="the table to write; for audacity or raven, a folder")
+    add("--format", dest="form", choices=FORMATS, default="table", help="default: a DCASE table")
+    add("--scores", type=Path, metavar="DIR", help="also write frame scores, for sed_scores_eval")
+    add("--pictures", type=Path, metavar="DIR", help="also draw each spectrogram with its events")
+    add("--overwrite", action="store_true", help="replace files that exist")
+
+    add = command(_evaluate, "evaluate", "score detected events against reference labels").add_argument
+    add("reference", type=Path, metavar="REFERENCE", help="a label file, or a folder of them")
+    add("estimate", type=Path, metavar="ESTIMATE", help="the same, such as sedlib detect writes")
+    add("--segment", type=float, default=1.0, metavar="SECONDS", help="the length of a segment (default: 1)")
+    add(
+        "--collar",
+        type=float,
+        default=0.2,
+        metavar="SECONDS",
+        help="the tolerance of an event (default: 0.2)",
+    )
+    add("--json", dest="as_json", action="store_true", help="print JSON, with scores as fractions")
+
+    add = command(_fetch, "fetch", "download corpora into SEDLIB_DATA, or the user's cache").add_argument
+    add("corpus", nargs="+", metavar="CORPUS", help="esc10, arctic or finch")
+    return parser

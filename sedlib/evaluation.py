@@ -142,7 +142,7 @@ def predict(
         outputs = model.outputs(batch.features, batch.lengths)
         total += recipe.loss_of(outputs, batch).item() * len(part)
         for i, length in enumerate(outputs.lengths):
-            logits.append(outputs.logits[i, :length].cpu())
+            logits.append(outputs.logits[i, :length, : classes if recipe.loss == "mixed" else None].cpu())
             if outputs.attention_logits is not None:
                 attention.append(outputs.attention_logits[i, :length].cpu())
     events = [clip.events for clip in clips]

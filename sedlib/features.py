@@ -10,6 +10,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 FLOOR_DB = -100.0
+DITHER_DB = -65.0  # no band of a 16-bit file's dither is as loud
+PROMINENT_DB = 15.0  # above the background; steady noise does not reach it by chance
+NEARBY, RANGE_DB = 8, 80.0  # for `relative_levels`: frames to each side, and how far down it looks
 _BLOCK = 100  # frames a transform on a CPU: few enough that their spectra stay in its cache
 
 
@@ -88,6 +91,42 @@ def log_mel(waveform: Tensor | np.ndarray, sample_rate: int, *, mel: Mel = THESI
             power.append((squares[..., 0] + squares[..., 1]) @ filters)
     decibels = 10 * torch.cat(power).clamp_min(10 ** (FLOOR_DB / 10)).log10()
     return decibels.reshape(*x.shape[:-1], count, mel.bands)
+
+
+def audible(features: Tensor) -> Tensor:
+    """Which frames of log-mel features, ``(frames, bands)``, are not digital silence; ``(frames,)``."""
+    return features.amax(dim=1) > FLOOR_DB + 1
+
+
+def loudest_nearby(features: Tensor) -> Tensor:
+    """The level of the loudest band within `NEARBY` frames of each; ``(frames, bands) -> (frames, 1)``."""
+    return F.max_pool1d(features.amax(dim=1)[None], 2 * NEARBY + 1, stride=1, padding=NEARBY).T
+
+
+def relative_levels(features: Tensor) -> Tensor:
+    """Log-mel features, ``(frames, bands)``, in dB under the loudest nearby."""
+    return (features - loudest_nearby(features)).clamp_min(-RANGE_DB)
+
+
+def background(levels: np.ndarray) -> np.ndarray:
+    """Each band's lower quartile, of levels in dB, ``(frames, bands)``."""
+    return np.partition(levels, len(levels) // 4, axis=0)[len(levels) // 4]
+
+
+def lowest_evidence(levels: np.ndarray) -> np.ndarray:
+    """For each frame of levels in dB, the band that must be kept, with those under it, to show its sounds.
+
+    A passing sound stands above the background, and shows in the lowest band that does so half as far as any.
+    A steady sound is part of the background, and shows where that rises above the bands just under it.
+    """
+    steady = background(levels)
+    above, near = levels - steady, max(2, len(steady) // 8)
+    most = above.max(axis=1, keepdims=True)
+    passing = (above >= most / 2).argmax(axis=1) * (most[:, 0] > PROMINENT_DB)
+    rises = [
+        b for b in range(1, len(steady)) if steady[b] - steady[max(0, b - near) : b].min() > PROMINENT_DB
+    ]
+    return np.maximum(passing, max(rises, default=0))
 
 
 @lru_cache

@@ -38,9 +38,17 @@ def mil_loss(
     >>> mil_loss(torch.zeros(1, 100, 1), torch.zeros(1, 1), "noisy_or")
     tensor(69.3147)
     """
+    present, absent = log_pooled(logits, method, attention_logits, lengths)
+    tags = _targets("tags", tags, present)
+    return -(tags * present + (1 - tags) * absent).mean()
+
+
+def log_pooled(
+    logits: Tensor, method: str, attention_logits: Tensor | None, lengths: Lengths
+) -> tuple[Tensor, Tensor]:
+    """``log y`` and ``log(1 - y)``, each ``(batch, class)``, for the arguments of `mil_loss`."""
     check_method(method, logits, attention_logits, "attention_logits")
     z, mask = _masked(logits, lengths)
-    tags = _targets("tags", tags, z[:, 0])
     if method == "max":
         top = z.where(mask, -torch.inf).max(dim=1).values
         present, absent = F.logsigmoid(top), F.logsigmoid(-top)
@@ -56,7 +64,7 @@ def mil_loss(
         # y is the weighted average of y_i, and 1 - y that of 1 - y_i.
         log_w = log_w.where(mask, -torch.inf).log_softmax(dim=1)
         present, absent = ((log_w + F.logsigmoid(sign * z)).logsumexp(dim=1) for sign in (1, -1))
-    return -(tags * present + (1 - tags) * absent).mean()
+    return present, absent
 
 
 def strong_loss(logits: Tensor, active: Tensor, *, lengths: Lengths = None) -> Tensor:

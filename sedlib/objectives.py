@@ -14,6 +14,7 @@ from sedlib.data.corpus import Corpus, Split
 from sedlib.data.mixer import Soundscapes
 from sedlib.labels import Event, events_to_sequence, sequence_to_labels
 from sedlib.losses import mil_loss, slat_loss, strong_loss
+from sedlib.mixed import mixed_loss
 from sedlib.models import PRESETS, Outputs
 
 if TYPE_CHECKING:
@@ -54,17 +55,20 @@ LOSSES: dict[str, Callable[[Outputs, Batch, "Recipe"], Tensor]] = {
     "ctl": _ctl,
     "ctc": _ctc,
     "ctc_labels": _ctc,
+    "mixed": lambda out, batch, r: mixed_loss(out.logits, out.lengths, batch, r.pooling, r.max_concurrence),
 }
 
 
 def output_size(loss: str, classes: int) -> int:
-    """The outputs that a loss needs: one a class, or under CTC one a token and one for the blank."""
-    return CTC_LOSSES[loss] * classes + 1 if loss in CTC_LOSSES else classes
+    """The outputs that a loss needs: one a class, two if mixed, or under CTC one a token and a blank."""
+    return CTC_LOSSES[loss] * classes + 1 if loss in CTC_LOSSES else classes * (2 if loss == "mixed" else 1)
 
 
 def class_count(loss: str, outputs: int) -> int:
     """The inverse of `output_size`."""
-    return (outputs - 1) // CTC_LOSSES[loss] if loss in CTC_LOSSES else outputs
+    return (
+        (outputs - 1) // CTC_LOSSES[loss] if loss in CTC_LOSSES else outputs // (2 if loss == "mixed" else 1)
+    )
 
 
 def check_sequences(corpus: Corpus, recipe: "Recipe", sampler: Sampler) -> None:

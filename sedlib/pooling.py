@@ -113,6 +113,13 @@ def pool_segments(probs: Tensor, method: str, frames: int, *, weights: Tensor | 
     return pool(bags(probs), method, weights=None if weights is None else bags(weights), lengths=lengths)
 
 
+def running_mean(frames: Tensor, width: int, *, lengths: Lengths = None) -> Tensor:
+    """The mean of the real frames among the `width` around each, an odd number; ``(batch, time, class)``."""
+    mask = frame_mask(frames, lengths)
+    total, count = (F.avg_pool1d(x.mT, width, 1, width // 2).mT for x in (frames * mask, mask.to(frames)))
+    return total / _nonzero(count)
+
+
 def check_method(method: str, frames: Tensor, attention: Tensor | None, name: str) -> None:
     """Refuse an unknown method, and an attention argument called `name` that does not go with it."""
     one_of("method", method, POOLINGS)

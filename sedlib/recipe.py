@@ -25,6 +25,7 @@ class Recipe:
     loss
         ``"mil"`` or ``"slat"`` learns from tags, and ``"strong"`` from times. From order learn ``"ctl"``,
         ``"ctc"`` over boundaries, and ``"ctc_labels"`` over the events' classes, as for phonemes.
+        ``"mixed"`` learns from whichever each clip has, and is the loss of ``sedlib train``.
     pooling
         Used by the MIL loss, and by every system to score clips and segments.
     max_concurrence, rule, mil_weight
@@ -53,6 +54,8 @@ class Recipe:
         Give the classes equal turns in the batches.
     augment
         Bend and equalise each example's spectrum.
+    overlay, low_pass
+        The shares of examples that get another clip added to them, and that lose their highest bands.
     validations
         How many times the run is validated and saved, evenly spaced.
     keep
@@ -79,6 +82,8 @@ class Recipe:
     max_element: float = 0.0
     balance: bool = True
     augment: bool = True
+    overlay: float = 0.0
+    low_pass: float = 0.0
     validations: int = 10
     keep: str = "best"
 
@@ -95,7 +100,8 @@ class Recipe:
         if self.pooling == "attention" and (self.warm_start or self.bag):
             raise ValueError("attention pooling takes no warm_start and no bag")
         for name, loss in _ONLY_FOR.items():
-            if self.loss != loss and getattr(self, name) != getattr(Recipe, name):
+            allowed = self.loss == loss or (self.loss, name) == ("mixed", "max_concurrence")
+            if not allowed and getattr(self, name) != getattr(Recipe, name):
                 raise ValueError(f"{name} is only for loss={loss!r}; got loss={self.loss!r}")
         for name in ("warm_start", "bag"):
             if getattr(self, name) != 0:
@@ -105,6 +111,9 @@ class Recipe:
         for name in ("learning_rate", "weight_decay", "decay", "max_gradient", "max_element", "mil_weight"):
             if not getattr(self, name) >= 0:
                 raise ValueError(f"{name} must be 0 or more; got {getattr(self, name)}")
+        for name in ("overlay", "low_pass"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise ValueError(f"{name} must lie in [0, 1]; got {getattr(self, name)}")
         for name, value in vars(self).items():
             if isinstance(value, np.generic):  # from a sweep; a checkpoint or a record takes plain numbers
                 object.__setattr__(self, name, value.item())

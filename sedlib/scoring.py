@@ -50,9 +50,11 @@ def evaluate(
     found.note("classes that the reference lacks", sorted(set(found.classes) - set(true.classes)))
     classes = sorted({*true.classes, *found.classes})
     numbers = {name: number for number, name in enumerate(classes)}
-    events = ([clip.numbered(numbers) for clip in side.clips.values()] for side in (found, true))
+    guessed, real = ([clip.numbered(numbers) for clip in side.clips.values()] for side in (found, true))
     timed = [true.clips[name].known == found.clips[name].known == "times" for name in true.clips]
-    scores = describe(count_levels(*events, timed, len(classes), segment=segment, collar=collar), classes)
+    scores = describe(
+        count_levels(guessed, real, timed, len(classes), segment=segment, collar=collar), classes
+    )
     notes = [
         f"{side}: {note}"
         for side, labels in (("reference", true), ("estimate", found))
@@ -76,7 +78,7 @@ def count_levels(
     segment: float = 1.0,
     collar: float = 0.2,
 ) -> dict[str, Counts]:
-    """The errors in tagging every clip; and in the segments and events of the `timed` ones, if there are any."""
+    """The errors in tagging every clip, and in the segments and events of any `timed` ones."""
     tags = ([events_to_tags(events, classes) for events in side] for side in (found, true))
     counts = {"tagging": count_errors(*tags)}
     if any(timed):

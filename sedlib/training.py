@@ -1,6 +1,7 @@
 """The one training loop."""
 
 import math
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -53,6 +54,7 @@ def train(
     device: str = "auto",
     checkpoint: Path | None = None,
     progress_bar: bool | None = None,
+    report: Callable[[dict[str, float]], None] | None = None,
 ) -> tuple[CRNN, Progress]:
     """Train a network on a corpus's ``train`` split, validating on its ``validation`` split.
 
@@ -66,6 +68,8 @@ def train(
         A file to save to at every validation, and to resume from if it exists.
     progress_bar
         By default, shown on a terminal only.
+    report
+        Called with each new row of the history, once it is saved.
     """
     where = resolve_device(device)
     split, classes, frame_rate = corpus.splits["train"], len(corpus.classes), corpus.mel.frame_rate
@@ -90,6 +94,7 @@ def train(
     stops = sorted(
         {math.ceil(recipe.steps * (i + 1) / recipe.validations) for i in range(recipe.validations)}
     )
+    changes = {name: getattr(recipe, name) for name in ("augment", "overlay", "low_pass")}
     hidden = None if progress_bar is None else not progress_bar
     with tqdm(total=recipe.steps, initial=done, unit="step", disable=hidden, leave=False) as bar:
         for stop in (stop for stop in stops if stop > done):
@@ -97,7 +102,7 @@ def train(
             model.train()
             for step in range(done, stop):
                 positions = range(step * recipe.batch_size, (step + 1) * recipe.batch_size)
-                clips = examples(split, sampler, positions, augment=recipe.augment)
+                clips = examples(split, sampler, positions, **changes)
                 batch = collate(clips, classes, frame_rate, model.architecture.stride).to(where)
                 outputs = model.outputs(batch.features, batch.lengths)
                 outputs.logits.retain_grad()
@@ -117,7 +122,7 @@ def train(
                     optimizer.param_groups[0]["lr"] = rate
                     optimizer.step()
                 assert outputs.logits.grad is not None
-                if recipe.loss not in CTC_LOSSES:  # whose outputs are not the classes
+                if recipe.loss not in (*CTC_LOSSES, "mixed"):  # it needs an output a class, and times
                     tally += tally_gradient(outputs.logits.grad, batch, outputs.lengths)
                 losses.append(loss.item())
                 bar.update()
@@ -134,6 +139,8 @@ def train(
                 state = {"model": model.state_dict(), "optimizers": [o.state_dict() for o in optimizers]}
                 with atomic(checkpoint) as scratch:
                     torch.save({**state, "identity": identity, "progress": vars(progress)}, scratch)
+            if report:
+                report(row)
     model.load_state_dict(progress.kept)
     return model.eval(), progress
 
@@ -164,12 +171,11 @@ def load_clips(split: Split, most: int | None = None) -> list[Clip]:
 
 def _initial_model(split: Split, recipe: Recipe, classes: int, seed: int) -> CRNN:
     """A seeded network that standardises its input with the statistics of up to 200 training clips."""
-    frames = torch.cat([clip.features for clip in load_clips(split, 200)])
+    sample = [clip.features for clip in load_clips(split, 200)]
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        model = recipe.build(classes, frames.shape[1])
-    model.mean.copy_(frames.mean(dim=0))
-    model.std.copy_(frames.std(dim=0).clamp_min(1e-3))
+        model = recipe.build(classes, sample[0].shape[1])
+    model.standardise(sample)
     return model
 
 
@@ -188,10 +194,14 @@ def _validate(model: CRNN, clips: list[Clip], recipe: Recipe, frame_rate: float)
     """Validation scores. Each F1 is under thresholds tuned on these same clips, so it runs a little high."""
     predictions, loss = predict(model, clips, recipe, frame_rate)
     on_tags = predictions.tune("tags")
-    return {
+    row = {
         "validation_loss": loss,
         "map": ranking_metrics(*predictions.items["tagging"]).map,
         "tagging_f1": predictions.counts("tagging", on_tags).f1,
+    }
+    if any(clip.known != "times" for clip in clips):
+        return row
+    return row | {
         "segment_f1": predictions.counts("segment", on_tags).f1,
         "frame_f1": predictions.counts("frame", predictions.tune("frames")).macro_f1,
         "token_error": predictions.token_errors().error_rate,

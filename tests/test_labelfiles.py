@@ -80,17 +80,29 @@ def test_a_table_saved_another_way_is_the_same_table(read, text):
 
 
 def test_tags_and_order_are_told_from_the_header(read):
-    found = read('filename\tevent_labels\na.wav\towl, rain\nb.wav\t\nc.wav\towl;x\n')
+    found = read("filename\tevent_labels\na.wav\towl, rain\nb.wav\t\nc.wav\towl;x\n")
     assert tags(found) == {"a.wav": {"owl", "rain"}, "b.wav": set(), "c.wav": {"owl", "x"}}
     assert {clip.known for clip in found.clips.values()} == {"tags"}
-    found = read("filename\tsequence\na\t<owl> <light rain> </owl></light rain>\nb\towl owl\nc\tx y, z\nd\t\n")
+    found = read(
+        "filename\tsequence\na\t<owl> <light rain> </owl></light rain>\nb\towl; owl\nc\tx y, z\nd\t\ne\tx y\n"
+    )
     assert {clip.known for clip in found.clips.values()} == {"order"}
     assert [[f"{'/' * off}{name}" for name, off in clip.sequence()] for clip in found.clips.values()] == [
         ["owl", "light rain", "/owl", "/light rain"],
         ["owl", "/owl", "owl", "/owl"],
         ["x y", "/x y", "z", "/z"],
+        ["x y", "/x y"],
         [],
     ]
+    assert read("filename\tsequence\na\tx y\n").classes == ("x", "y")
+
+
+def test_lists_and_columns_as_other_programs_save_them(read):
+    found = read("filename\tlabels\na\t['owl', 'a, b']\nb\t[]\n")
+    assert tags(found) == {"a": {"owl", "a, b"}, "b": set()}
+    found = read("folder,filename,class,species,start_date,\nx,a,Aves,owl,May,0\ny,a,Aves,tit,May,1\n")
+    assert tags(found) == {"x/a": {"owl"}, "y/a": {"tit"}} and "class, as species is used" in found.notes[0]
+    assert plain(read("path,tmin,tmax,label\nx/a,1,2,owl\n")) == {"x/a": ("times", [(1, 2, "owl")])}
 
 
 @pytest.mark.parametrize("name", ["NA", "None", "nan", "007", "Air horn, truck horn", "<b>$x$", "#1", "é"])
@@ -125,7 +137,10 @@ def test_a_folder_of_audacity_and_raven_files(tmp_path, column):
 
 
 def test_a_raven_table_of_several_files_is_timed_within_each(read):
-    text = RAVEN.format("Begin File\tFile Offset (s)\tAnnotation\tSpecies") + "1\tS\t1\t62\t63.5\tb.wav\t2\t\towl\n"
+    text = (
+        RAVEN.format("Begin File\tFile Offset (s)\tAnnotation\tSpecies")
+        + "1\tS\t1\t62\t63.5\tb.wav\t2\t\towl\n"
+    )
     assert plain(read(text, "all.txt")) == {"b.wav": ("times", [(2, 3.5, "owl")])}
 
 
@@ -138,7 +153,9 @@ def test_kinds_mix_and_the_one_that_says_most_is_kept(tmp_path):
     found = read_labels(write(tmp_path, files))
     assert [clip.known for clip in found.clips.values()] == ["times", "order", "tags"]
     assert plain(found)["a.wav"] == STORY["a.wav"]
-    with pytest.raises(InputError, match=r"1\.tsv, line 2: a\.wav holds 'rain', which has no times at .*a\.txt"):
+    with pytest.raises(
+        InputError, match=r"1\.tsv, line 2: a\.wav holds 'rain', which has no times at .*a\.txt"
+    ):
         read_labels(write(tmp_path, {"a.txt": "0.25\t1.5\towl\n"}))
 
 
@@ -150,7 +167,10 @@ def test_kinds_mix_and_the_one_that_says_most_is_kept(tmp_path):
         ("filename\tsequence\na\t<owl>\n", "line 2: <owl> has no offset"),
         ("filename\tsequence\na\t<owl\n", "line 2: '<owl' lacks a bracket"),
         ("filename\tsequence\na\tx y\na\ty x\n", "line 3: a has another sequence"),
-        *((f"{HEAD}a\t{cell}\t9\towl\n", "line 2: the onset is") for cell in ("nan", "", "-1", "0:01", "1e99")),
+        *(
+            (f"{HEAD}a\t{cell}\t9\towl\n", "line 2: the onset is")
+            for cell in ("nan", "", "-1", "0:01", "1e99")
+        ),
         (f"{HEAD}a\t0.5\t1,234\towl\n", "line 2: .* different decimal marks"),
         (f"{HEAD}\t1\t2\towl\n", "line 2: the row has no filename"),
         (f"{HEAD}a\t1\t2\towl\na\t3\t4\t\n", "line 3: the event has no label"),
@@ -164,6 +184,8 @@ def test_kinds_mix_and_the_one_that_says_most_is_kept(tmp_path):
         ("filename\tlabel\tlabel\na\towl\train\n", "line 1: two columns are named 'label'"),
         (RAVEN.format("Notes") + "1\tS\t1\t1\t2\towl\n", "line 1: the header has no Annotation"),
         ("a.wav\tsoon\t2\towl\nb.wav\t1\t2\towl\n", "line 1: the onset is 'soon'"),
+        (RAVEN.format("Begin File\tSpecies") + "1\tS\t1\t1\t2\ta\tx\n2\tS\t1\t7\t8\tb\tx\n", "File Offset"),
+        ("filename\ttags\na\towl,rain\nc\towl|rain\n", "line 3: 'owl.rain' may be one class or several"),
         ("who\twhat\n1\towl\n", "found no header"),
         (EVENTS.encode("utf-16"), "not UTF-8"),
         ("", "the file is empty"),
@@ -190,8 +212,15 @@ def test_the_youtube_formats_agree(read):
     expected = {"-abcdefghij_30.000_40.000.wav": {"Car", "Air horn, truck horn"}}
     weak = "".join(f"{name}\t30.000\t40.000\t{tag}\n" for name in expected for tag in expected[name])
     listed = '-abcdefghij,30.000,40.000,"Air horn, truck horn,Car","/m/1,/m/2"\n'
-    audioset = '# made\n# YTID, start_seconds, end_seconds, positive_labels\n-abcdefghij, 30, 40, "/m/1,/m/2"\n'
+    audioset = (
+        '# made\n# YTID, start_seconds, end_seconds, positive_labels\n-abcdefghij, 30, 40, "/m/1,/m/2"\n'
+    )
     assert tags(read(weak)) == tags(read(listed)) == expected
+    assert [c.known for c in read(HEAD + weak + "mine\t1\t2\tCar\nquiet\n").clips.values()] == [
+        "tags",
+        "times",
+        "tags",
+    ]
     assert read(audioset).classes == ("/m/1", "/m/2")
     assert [clip.known for clip in read(weak).clips.values()] == ["tags"]
     assert [clip.known for clip in read(weak.replace("\t30.000", "\t3")).clips.values()] == ["times"]
@@ -229,8 +258,14 @@ def test_a_name_finds_its_file(name, found):
 )
 def test_public_tags(reference, name, clips, classes, count):
     found = read_labels(reference / name)
-    assert (len(found.clips), len(found.classes), sum(map(len, tags(found).values()))) == (clips, classes, count)
-    assert {clip.known for clip in found.clips.values()} == {"tags"} and "Air horn, truck horn" in found.classes
+    assert (len(found.clips), len(found.classes), sum(map(len, tags(found).values()))) == (
+        clips,
+        classes,
+        count,
+    )
+    assert {clip.known for clip in found.clips.values()} == {
+        "tags"
+    } and "Air horn, truck horn" in found.classes
 
 
 def test_public_raven_tables(reference):

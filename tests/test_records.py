@@ -9,10 +9,12 @@ from conftest import ROOT, needs
 from sedlib import Event
 from sedlib.data import MIXED
 from sedlib.evaluation import Predictions
+from sedlib.fitting import RECIPE
+from sedlib.recipe import Recipe
 from sedlib.report import results
 from sedlib.report.claims import CLAIMS, frame_f1, score
 from sedlib.report.claims.five_poolings import WEIGHTED
-from sedlib.report.experiment import Experiment, book_recipe
+from sedlib.report.experiment import Experiment, book_recipe, configuration
 from sedlib.report.measures import _by_length
 from sedlib.report.plots import TITLES
 from sedlib.report.records import PUBLISHED, Record, find_record, pack_picture, write_record
@@ -137,7 +139,10 @@ def test_published_records_are_small_whole_and_from_committed_code():
     paths = list(PUBLISHED.glob("*.json"))
     assert paths and sum(path.stat().st_size for path in paths) < 15e6
     for record in map(Record, paths):
-        assert find_record(PUBLISHED, Experiment(**record["config"]), record["seed"]).path == record.path
+        assert find_record(PUBLISHED, configuration(record["config"]), record["seed"]).path == record.path
+        if "labels" in record["config"]:  # a trial of the commands, whose defaults must still be these
+            assert Recipe(**record["recipe"]) == RECIPE and len(record["provenance.commit"]) == 12
+            continue
         assert len(record["provenance.commit"]) == 12 and ("examples" in record.data) == (record["seed"] == 0)
         assert sum(record["false_alarms"].values()) == record["scores.test.tags.segment.fp"].sum()
         for split in ("validation", "test", *["shifted"] * (record["config.corpus"] in MIXED)):

@@ -18,7 +18,9 @@ HEAD = "filename,onset,offset,event_label\n"
 def files(tmp_path):
     def write(true, found):
         for name, rows in (("true.csv", true), ("found.csv", found)):
-            (tmp_path / name).write_text(rows if rows.startswith("filename") else HEAD + rows.replace(" ", "\n"))
+            (tmp_path / name).write_text(
+                rows if rows.startswith("filename") else HEAD + rows.replace(" ", "\n")
+            )
         return str(tmp_path / "true.csv"), str(tmp_path / "found.csv")
 
     return write
@@ -91,7 +93,9 @@ def test_published_desed_figures(reference, monkeypatch):
     paths = reference / "desed/validation.tsv", reference / "desed/student_predictions.csv"
     scores = evaluate(*paths)
     segment = [round(scores["segment"][key], 4) for key in ("tp", "fp", "fn", "f1", "macro_f1")]
-    assert segment == [8182, 2044, 3276, 0.7547, 0.6935] and round(scores["segment"]["error_rate"], 3) == 0.375
+    assert (
+        segment == [8182, 2044, 3276, 0.7547, 0.6935] and round(scores["segment"]["error_rate"], 3) == 0.375
+    )
     # One event lies exactly on its collar. sed_eval loses it to rounding, and so gives an F1 of 40.95%.
     assert scores["event"]["tp"] == 1544
     monkeypatch.setattr("sedlib.event_metrics._SLACK", 0)

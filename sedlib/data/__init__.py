@@ -2,13 +2,17 @@
 
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 
 from sedlib.checks import one_of
 from sedlib.data import arctic, esc10, finch, synthetic
 from sedlib.data.corpus import Corpus
 from sedlib.data.download import corpus_folder
+from sedlib.data.folder import contents_digest, timed_folder
 from sedlib.data.mixer import mix_corpus
 from sedlib.data.recordings import recorded_corpus
+from sedlib.data.splitting import folder_corpus
+from sedlib.data.survey import mel_at
 from sedlib.features import THESIS_MEL, Mel
 
 MIXED = {"synthetic": synthetic, "esc10": esc10}
@@ -16,7 +20,6 @@ RECORDED = {"arctic": arctic, "finch": finch}
 CORPORA = (*MIXED, *RECORDED)
 
 
-@lru_cache(maxsize=2)
 def load_corpus(name: str, *, mel: Mel | None = None, held_out: int = 600, sparse: bool = False) -> Corpus:
     """A corpus by name.
 
@@ -24,7 +27,7 @@ def load_corpus(name: str, *, mel: Mel | None = None, held_out: int = 600, spars
     ----------
     name
         ``"synthetic"`` or ``"esc10"``, which are soundscapes; or ``"arctic"`` or ``"finch"``, which are
-        continuous recordings.
+        continuous recordings; or the path of a folder of audio that holds label files with times.
     mel
         By default, the thesis's features for soundscapes, and ones that suit each of the others.
     held_out
@@ -33,6 +36,14 @@ def load_corpus(name: str, *, mel: Mel | None = None, held_out: int = 600, spars
         Mix soundscapes more like DCASE 2017's clips: at most one class, which fills most of the clip.
     """
     check_corpus(name, sparse)
+    return _load(name, "" if name in CORPORA else contents_digest(name), mel, held_out, sparse)
+
+
+@lru_cache(maxsize=2)
+def _load(name: str, contents: str, mel: Mel | None, held_out: int, sparse: bool) -> Corpus:
+    if contents:
+        mel = mel or mel_for(name, 4)
+        return folder_corpus(timed_folder(name), mel, 1, seed=0, splits=["validation", "test"], most=held_out)
     if name in MIXED:
         module = MIXED[name]
         return mix_corpus(
@@ -44,15 +55,19 @@ def load_corpus(name: str, *, mel: Mel | None = None, held_out: int = 600, spars
     )
 
 
-def check_corpus(name: str, sparse: bool) -> None:
+def check_corpus(name: str, sparse: bool = False) -> None:
     """Refuse a corpus that does not exist."""
-    one_of("corpus", name, CORPORA)
+    if name not in CORPORA and not (isinstance(name, str) and name and Path(name).expanduser().is_dir()):
+        raise ValueError(f"corpus must be one of {', '.join(CORPORA)}, or a folder; got {name!r}")
     if sparse:
         one_of("a sparse corpus", name, MIXED)
 
 
 def mel_for(name: str, stride: int) -> Mel:
     """A corpus's features, at the hop that gives a network of this `stride` the corpus's frame rate."""
+    if name not in CORPORA:
+        folder = timed_folder(name)
+        return mel_at(folder.sample_rate(), folder.frame_rate(), stride)
     mel, frame_rate = (
         (RECORDED[name].MEL, RECORDED[name].FRAME_RATE) if name in RECORDED else (THESIS_MEL, 10)
     )

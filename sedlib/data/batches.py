@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from sedlib.data.augment import band_limit, overlaid, recolour
 from sedlib.data.corpus import Clip, Split
 from sedlib.labels import events_to_frames, events_to_sequence, events_to_tags
 
@@ -20,7 +21,7 @@ class Batch(NamedTuple):
     """Padded `features` with their `lengths`, and the three kinds of label.
 
     `tags` is ``(batch, class)``, `sequences` has a list of boundaries a clip, and `active` is
-    ``(batch, time, class)`` at the network's output rate.
+    ``(batch, time, class)`` at the network's output rate. `known` says which of them each clip really has.
     """
 
     features: Tensor
@@ -28,6 +29,7 @@ class Batch(NamedTuple):
     tags: Tensor
     sequences: list[list[int]]
     active: Tensor
+    known: tuple[str, ...] = ()
 
     def to(self, device: torch.device) -> "Batch":
         """The same batch on a device."""
@@ -45,6 +47,7 @@ def collate(clips: Sequence[Clip], classes: int, frame_rate: float, stride: int)
         torch.from_numpy(np.stack([events_to_tags(clip.events, classes) for clip in clips])),
         [events_to_sequence(clip.events) for clip in clips],
         pad_sequence([torch.from_numpy(frames) for frames in active], batch_first=True),
+        tuple(clip.known for clip in clips),
     )
 
 
@@ -70,27 +73,25 @@ class Sampler:
         return int(self._orders[group][1][place])
 
 
-def examples(split: Split, sampler: Sampler, positions: Iterable[int], *, augment: bool) -> list[Clip]:
-    """The training examples at some positions of the stream."""
+def examples(
+    split: Split,
+    sampler: Sampler,
+    positions: Iterable[int],
+    *,
+    augment: bool,
+    overlay: float = 0.0,
+    low_pass: float = 0.0,
+) -> list[Clip]:
+    """The training examples at some positions of the stream. The options are those of a `Recipe`."""
     clips = []
     for position in positions:
         clip = split[sampler[position]]
         rng = np.random.default_rng([sampler.seed, 1, position])
-        clips.append(clip._replace(features=recolour(clip.features, rng)) if augment else clip)
+        if overlay and rng.random() < overlay:
+            clip = overlaid(clip, split[int(rng.integers(len(split)))], rng)
+        if augment:
+            clip = clip._replace(features=recolour(clip.features, rng))
+        if low_pass and rng.random() < low_pass:
+            clip = clip._replace(features=band_limit(clip.features, rng))
+        clips.append(clip)
     return clips
-
-
-def recolour(features: Tensor, rng: np.random.Generator) -> Tensor:
-    """Augment log-mel features, ``(frames, bands)`` in dB, as another source or microphone would change them.
-
-    The frequency axis is bent by up to 3 bands in 64, and a random equaliser adds up to ±6 dB. Time is left
-    alone, so every kind of label stays true.
-    """
-    bands = np.arange(features.shape[1])
-
-    def curve(knots: int, limit: float) -> np.ndarray:
-        return np.interp(bands, np.linspace(0, bands[-1], knots), rng.uniform(-limit, limit, knots))
-
-    read_at = np.clip(bands + curve(3, 3 / 64 * len(bands)), 0, bands[-1])
-    blend = np.maximum(0, 1 - abs(bands[:, None] - read_at))
-    return features @ torch.from_numpy(blend).to(features) + torch.from_numpy(curve(6, 6.0)).to(features)

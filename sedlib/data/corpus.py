@@ -19,6 +19,26 @@ class Clip(NamedTuple):
     features: Tensor
     events: list[Event]
 
+    @property
+    def known(self) -> str:
+        """What is known of the events: their ``"times"``, their ``"order"``, or only their ``"tags"``."""
+        return "times"
+
+
+class OrderedClip(Clip):
+    """A clip whose events' times mean nothing but the order of their boundaries."""
+
+    known = "order"
+
+
+class TaggedClip(Clip):
+    """A clip whose events' times mean nothing."""
+
+    known = "tags"
+
+
+CLIPS = {"tags": TaggedClip, "order": OrderedClip, "times": Clip}
+
 
 class Split(Protocol):
     """Clips by index. Their `tags`, ``(clips, class)``, are known without loading any of them."""

@@ -89,6 +89,10 @@ class Soundscapes:
             waveform, _events(placed), [*{part.label: part.source.name for part in placed}.values()]
         )
 
+    def waveform(self, index: int) -> np.ndarray:
+        """The audio of one clip."""
+        return self.mix(index).waveform
+
     def outline(self, index: int) -> tuple[int, list[Event]]:
         """The number of feature frames and the events of one clip, without the cost of mixing it."""
         return -(-SECONDS * self.mel.sample_rate // self.mel.hop), self._outline(index)

@@ -25,12 +25,14 @@ class Excerpt(NamedTuple):
 
 
 class Recordings:
-    """Excerpts of the files in a folder. Their features are computed at first use, and kept in memory."""
+    """Excerpts of the files in a folder. Their `clips`, unless given, are computed at first use and kept."""
 
-    def __init__(self, folder: Path, excerpts: Sequence[Excerpt], classes: int, mel: Mel) -> None:
+    def __init__(
+        self, folder: Path, excerpts: Sequence[Excerpt], classes: int, mel: Mel, clips: Sequence[Clip] = ()
+    ) -> None:
         self.folder, self.excerpts, self.mel = folder, excerpts, mel
         self.tags = np.array([events_to_tags(excerpt.events, classes) for excerpt in excerpts])
-        self._clips: dict[int, Clip] = {}
+        self._clips: dict[int, Clip] = dict(enumerate(clips))
 
     def __len__(self) -> int:
         return len(self.excerpts)

@@ -11,6 +11,8 @@ from sedlib.labelfiles.sheet import is_number
 MAX_SECONDS = 31 * 24 * 3600
 MAX_NAME = 200  # characters in the name of a class
 _TOKEN = re.compile(rf"<(/?)(.{{1,{MAX_NAME}}}?)>(?=[\s,<]|$)|([^\s,]+)")
+_STRING = "'[^']*'|\"[^\"]*\""
+_PYTHON_LIST = re.compile(rf"\[({_STRING}|[,\s])*\]")  # as pandas saves one
 
 
 def read_time(cell: str, column: str) -> float:
@@ -44,16 +46,21 @@ def read_class(cell: str) -> str:
 
 def read_tags(cell: str) -> list[NamedEvent]:
     """Classes between commas, or else between semicolons. A name that holds either goes in quotes."""
+    if _PYTHON_LIST.fullmatch(cell):
+        return [NamedEvent(0, 1, read_class(name[1:-1])) for name in re.findall(_STRING, cell)]
     separator = "," if "," in cell or '"' in cell else ";"
     names = next(csv.reader([cell.replace("\n", separator)], delimiter=separator, skipinitialspace=True), [])
     return [NamedEvent(0, 1, read_class(name)) for name in names if name.strip()]
 
 
-def read_sequence(cell: str) -> list[NamedEvent]:
-    """``<dog> <speech> </dog> </speech>``. A name without brackets is an onset and its offset."""
+def read_sequence(cell: str, listed: bool) -> list[NamedEvent]:
+    """``<dog> <speech> </dog> </speech>``. A name without brackets is an onset and its offset.
+
+    If the column is `listed`, commas or semicolons part such names, and spaces do not.
+    """
     tokens = _TOKEN.findall(cell)
-    if "," in cell and not any(name for _, name, _ in tokens):
-        tokens = [("", "", word) for word in cell.split(",") if word.strip()]
+    if _PYTHON_LIST.fullmatch(cell) or (listed and not any(name for _, name, _ in tokens)):
+        tokens = [("", "", event.label) for event in read_tags(cell)]
     events, sounding = [], dict[str, list[int]]()
     for place, (closes, name, word) in enumerate(tokens):
         if word.count("<") != word.count(">"):
@@ -68,6 +75,11 @@ def read_sequence(cell: str) -> list[NamedEvent]:
     if unclosed := [name for name, onsets in sounding.items() if onsets]:
         raise ValueError(f"<{unclosed[0]}> has no offset after it")
     return events
+
+
+def is_list(cell: str) -> bool:
+    """Whether a sequence is bare names with commas or semicolons between them."""
+    return bool(re.search("[,;]", cell)) and not any(name for _, name, _ in _TOKEN.findall(cell))
 
 
 def quoted(cell: str) -> str:

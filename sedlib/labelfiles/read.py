@@ -1,6 +1,7 @@
 """Reading label files. The manual's page on file formats describes them."""
 
 import csv
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -118,8 +119,8 @@ def _check_classes(labels: Labels) -> None:
         )
     known = set(classes)
     for name in classes:
-        if "," in name and {part.strip() for part in name.split(",")} <= known:
+        if len(parts := re.split(r" ?[,;|] ?", name)) > 1 and set(parts) <= known:
             where = next(clip.where for clip in labels.clips.values() if name in clip.tags)
             labels.problems.append(
-                f"{where}: {name!r} may be one class or several; a list goes under the heading event_labels"
+                f"{where}: {name!r} may be one class or several; a list has commas, under event_labels"
             )

@@ -5,7 +5,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from sedlib.labelfiles.cells import quoted, read_class, read_event, read_sequence, read_tags, read_time
+from sedlib.labelfiles.cells import (
+    is_list,
+    quoted,
+    read_class,
+    read_event,
+    read_sequence,
+    read_tags,
+    read_time,
+)
 from sedlib.labelfiles.labels import ClipLabels, Labels, NamedEvent
 from sedlib.labelfiles.names import YOUTUBE, without_suffix
 from sedlib.labelfiles.sheet import Sheet, is_number, read_text
@@ -17,12 +25,15 @@ _RAVEN_NAME = re.compile(r"(\.table\.\d+)?(\.selections|(\.birdnet)?\.selection\
 
 
 def add_rows(sheet: Sheet, relative: Path, said: Said, labels: Labels) -> None:
-    """Add what a file says to `said`, and its notes and problems to `labels`. `relative` may name its clip."""
+    """Add what a file says to `said`, and its notes and problems to `labels`. `relative` may name a clip."""
     own_name = _RAVEN_NAME.sub("", relative.with_suffix("").as_posix())
     if sheet.form in ("audacity", "raven") and not (sheet.rows and "file" in sheet.columns):
         said[own_name].append(ClipLabels("times", [], str(sheet.path)))
     known = _class_names(sheet) if "ids" in sheet.columns else {}
-    weak = sheet.form == "dcase" and all(map(_is_place_in_video, (row for _, row in sheet.rows)))
+    weak, listed = _is_weak(sheet), any(map(is_list, sheet.column("sequence")))
+    if len(set(sheet.column("file"))) > 1 and "into_file" not in sheet.columns:
+        raise ValueError(f"{sheet.path}: a Raven table of several files needs the column File Offset (s)")
+    labels.note("label columns that are filled in and not used", sheet.unused)
     unlabelled, labelled, before = [], set(), len(labels.problems)
     for line, row in sheet.rows:
         where = f"{sheet.path}, line {line}"
@@ -37,7 +48,9 @@ def add_rows(sheet: Sheet, relative: Path, said: Said, labels: Labels) -> None:
             elif "filename" not in cells:
                 name, found = _selection(cells, own_name)
             else:
-                name, found = _table_row(cells | {"onset": "", "offset": ""} if weak else cells)
+                name, found = _table_row(
+                    cells | {"onset": "", "offset": ""} if weak and _place_in_video(cells) else cells, listed
+                )
         except ValueError as error:
             labels.problems.append(f"{where}: {error}")
             continue
@@ -58,18 +71,20 @@ def add_rows(sheet: Sheet, relative: Path, said: Said, labels: Labels) -> None:
     labels.problems += _mixed_decimals(sheet)
 
 
-def _table_row(cells: dict[str, str]) -> tuple[str, Found]:
+def _table_row(cells: dict[str, str], listed: bool) -> tuple[str, Found]:
     if not (name := cells["filename"]):
         raise ValueError("the row has no filename")
     if re.search(r"[\x00-\x1f]", name):
         raise ValueError(f"the filename {quoted(name)} holds a tab, a line break or a control character")
+    if folder := cells.get("folder"):  # or the whole path
+        name = folder if folder.endswith(name) else f"{folder}/{name}"
     found = []
     if cells.get("label") and (cells.get("onset") or cells.get("offset")):
         found.append(("times", [read_event(cells["onset"], cells["offset"], cells["label"])]))
     elif cells.get("label"):
         found.append(("tags", [NamedEvent(0, 1, read_class(cells["label"]))]))
     if cells.get("sequence"):
-        found.append(("order", read_sequence(cells["sequence"])))
+        found.append(("order", read_sequence(cells["sequence"], listed)))
     if cells.get("tags"):
         found.append(("tags", read_tags(cells["tags"])))
     return name, found
@@ -100,16 +115,29 @@ def _class_names(sheet: Sheet) -> dict[str, str]:
     for _, row in sheet.rows if sheet.form == "youtube" else ():
         # A comma inside a name has a space after it, and one between names has none.
         given, ids = re.split(",(?! )", "".join(row[3:4])), "".join(row[4:5]).split(",")
-        if len(given) == len(ids):
+        if len(given) == len(ids) and all(given):
             names |= dict(zip(ids, given, strict=True))
     return names
 
 
-def _is_place_in_video(row: list[str]) -> bool:
-    """In DCASE 2017's weak labels, the two times only repeat the clip's name."""
-    clip = YOUTUBE.fullmatch(without_suffix(row[0]).rpartition("/")[2])
-    times = [float(cell.replace(",", ".")) for cell in row[1:3] if is_number(cell)]
-    return clip is not None and times == [float(clip[2]), float(clip[3])]
+def _is_weak(sheet: Sheet) -> bool:
+    """In DCASE 2017's weak labels, the two times only repeat the clip's name. So may a few events."""
+    if sheet.form not in ("dcase", "table") or "onset" not in sheet.columns:
+        return False
+    names = ("filename", "onset", "offset")
+    rows = zip(*map(sheet.column, names), strict=True)
+    places = [_place_in_video(dict(zip(names, row, strict=True))) for row in rows if is_number(row[1])]
+    repeats = [place for place in places if place]
+    return 2 * len(repeats) > len(places) and (sheet.form == "dcase" or any(start for start, _ in repeats))
+
+
+def _place_in_video(cells: dict[str, str]) -> tuple[float, ...]:
+    """A row's two times, if they are those in its YouTube clip's name."""
+    clip = YOUTUBE.fullmatch(without_suffix(cells["filename"]).rpartition("/")[2])
+    times = tuple(
+        float(cell.replace(",", ".")) for cell in (cells["onset"], cells["offset"]) if is_number(cell)
+    )
+    return times if clip and times == (float(clip[2]), float(clip[3])) else ()
 
 
 def _mixed_decimals(sheet: Sheet) -> Iterator[str]:

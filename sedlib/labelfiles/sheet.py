@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -15,9 +15,10 @@ MAX_BYTES = 250_000_000  # AudioSet's largest table has 101 MB
 # The headings of each column, in lower case and without spaces or punctuation. The first present is used.
 HEADINGS = {
     "filename": "filename file filenames audiofile audiofilename soundfile fname filepath path",
-    "onset": "onset onsets onsetsec onsetseconds start starts starttime starttimes",
-    "offset": "offset offsets offsetsec offsetseconds end ends endtime endtimes",
-    "label": "eventlabel label class event species annotation commonname",
+    "folder": "filepath path folder directory dir",
+    "onset": "onset onsets onsetsec onsetseconds start starts starttime starttimes timestart tmin",
+    "offset": "offset offsets offsetsec offsetseconds end ends endtime endtimes timeend tmax",
+    "label": "eventlabel label species annotation commonname category class event",
     "tags": "eventlabels labels tags",
     "sequence": "sequence",
 }
@@ -35,7 +36,7 @@ _FIXED = {  # the columns of the formats that have no header, or always the same
     "audioset": ("video", "start", "end", "ids"),
 }
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-_TIMING = re.compile("onset|offset|start|begin|endtime|endm?s|endsample")
+_TIMING = re.compile("onset|offset|(start|begin|end)(time)?(m?s|sec|min|sample|frame)")
 
 
 class UnknownFormat(ValueError):
@@ -54,6 +55,12 @@ class Sheet:
     columns: dict[str, int]
     width: int
     rows: list[tuple[int, list[str]]]
+    unused: Sequence[str] = ()  # other columns that could be the labels
+
+    def column(self, name: str) -> list[str]:
+        """A column's cells; none, if there is no such column."""
+        place = self.columns.get(name)
+        return [] if place is None else [row[place] if place < len(row) else "" for _, row in self.rows]
 
     def cells(self, row: list[str]) -> dict[str, str]:
         """A row's cells by name. Those that it is too short for are empty."""
@@ -134,7 +141,7 @@ def _with_header(path: Path, rows: list[tuple[int, list[str]]]) -> Sheet | None:
             return _fixed(path, "audioset", below)
         raven = "begintimes" in keys
         columns = _columns(keys, _RAVEN if raven else HEADINGS, below)
-        if not raven and ("filename" not in columns or len(columns) < 2):
+        if not raven and ("filename" not in columns or columns.keys() <= {"filename", "folder"}):
             continue
         where, timed = f"{path}, line {line}", "onset" in columns or "offset" in columns
         for name in ("onset", "offset", "label") if timed else ():
@@ -152,9 +159,14 @@ def _with_header(path: Path, rows: list[tuple[int, list[str]]]) -> Sheet | None:
             )
         if timed and "label" not in columns and "tags" in columns:
             columns["label"] = columns.pop("tags")
-        width = max(column for column, cell in enumerate(row) if cell) + 1
+        rivals = HEADINGS["label"].split() if "label" in columns else []
+        unused = [
+            f"{path}: {cell}, as {row[columns['label']]} is used"
+            for other, (cell, key) in enumerate(zip(row, keys, strict=True))
+            if key in rivals and other != columns["label"] and _filled(other, below)
+        ]
         below = [entry for entry in below if entry[1] != row]  # the header again, where tables were joined
-        return Sheet(path, "raven" if raven else "table", columns, width, below)
+        return Sheet(path, "raven" if raven else "table", columns, len(row), below, unused)
     return None
 
 
@@ -163,9 +175,13 @@ def _columns(keys: list[str], headings: dict[str, str], rows: list[tuple[int, li
     columns = {}
     for name, choices in headings.items():
         if places := [keys.index(choice) for choice in choices.split() if choice in keys]:
-            filled = (place for place in places if any(row[place : place + 1] > [""] for _, row in rows))
+            filled = (place for place in places if _filled(place, rows))
             columns[name] = next(filled, places[0])
     return columns
+
+
+def _filled(place: int, rows: list[tuple[int, list[str]]]) -> bool:
+    return any(place < len(row) and row[place] for _, row in rows)
 
 
 def _without_header(path: Path, rows: list[tuple[int, list[str]]]) -> Sheet | None:
@@ -185,7 +201,7 @@ def _without_header(path: Path, rows: list[tuple[int, list[str]]]) -> Sheet | No
 
 
 def _names_audio(cell: str) -> bool:
-    return Path(cell).suffix.lower() in SUFFIXES and " " not in cell
+    return Path(cell).suffix.lower() in SUFFIXES
 
 
 def _fixed(path: Path, form: str, rows: list[tuple[int, list[str]]]) -> Sheet:

@@ -1,25 +1,59 @@
-"""The configuration of an experiment."""
+"""The configurations of recorded runs."""
 
 import hashlib
 import json
 from dataclasses import asdict, dataclass, fields, replace
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
-from sedlib.checks import check_count
-from sedlib.data import RECORDED, check_corpus, load_corpus, mel_for
+from sedlib.checks import check_count, one_of
+from sedlib.data import CORPORA, RECORDED, check_corpus, load_corpus, mel_for
 from sedlib.data.corpus import Corpus
+from sedlib.data.export import TABLES
+from sedlib.data.folder import contents_digest, timed_folder
 from sedlib.models import PRESETS
 from sedlib.recipe import Recipe
 
 
+class Configuration:
+    """What the settings of every kind of recorded run can do. A subclass is a dataclass."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    corpus: str
+
+    def settle_corpus(self) -> None:
+        """A folder is known by its whole path and its `contents`, so no run on other data is reused."""
+        if self.corpus not in CORPORA:
+            object.__setattr__(self, "corpus", str(Path(self.corpus).expanduser().resolve()))
+        object.__setattr__(self, "contents", "" if self.corpus in CORPORA else contents_digest(self.corpus))
+
+    def main_settings(self) -> str:
+        """For the name of a run."""
+        raise NotImplementedError
+
+    def run_name(self, seed: int, digest: str | None = None) -> str:
+        """A file name for a run: its main settings, a `digest` of all of them, and its seed."""
+        digest = digest or hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()[:8]
+        corpus = self.corpus if self.corpus in CORPORA else "folder"
+        return f"{corpus}-{self.main_settings()}-{digest}-seed{seed}"
+
+    def matches(self, stored: dict) -> bool:
+        """Whether a stored configuration is this one.
+
+        A field added since it was stored counts as having its default, so a new field's default must keep
+        the old behaviour.
+        """
+        return {field.name: field.default for field in fields(self)} | stored == asdict(self)
+
+
 @dataclass(frozen=True, kw_only=True)
-class Experiment(Recipe):
+class Experiment(Recipe, Configuration):
     """A `Recipe` and the data to use it on. With a seed, it fixes a run.
 
     Parameters
     ----------
     corpus
-        A name for `sedlib.data.load_corpus`.
+        A name or a folder, for `sedlib.data.load_corpus`. For a folder, `contents` is set to a digest of it.
     held_out, sparse
         Passed to it.
     n_fft
@@ -31,29 +65,51 @@ class Experiment(Recipe):
     held_out: int = 600
     sparse: bool = False
     n_fft: int = 1024
+    contents: str = ""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_corpus(self.corpus, self.sparse)
         check_count("held_out", self.held_out)
+        self.settle_corpus()
 
     def load_corpus(self) -> Corpus:
         """The corpus, with features at the hop that gives this network the corpus's frame rate."""
-        mel = replace(mel_for(self.corpus, PRESETS[self.network].stride), n_fft=self.n_fft)
+        mel = mel_for(self.corpus, PRESETS[self.network].stride)
+        mel = replace(mel, n_fft=self.n_fft if self.corpus in CORPORA else max(self.n_fft, mel.n_fft))
         return load_corpus(self.corpus, mel=mel, held_out=self.held_out, sparse=self.sparse)
 
-    def run_name(self, seed: int, digest: str | None = None) -> str:
-        """A file name for a run: its main settings, a `digest` of all of them, and its seed."""
-        digest = digest or hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()[:8]
-        return f"{self.corpus}-{self.loss}-{self.pooling}-{digest}-seed{seed}"
+    def main_settings(self) -> str:
+        return f"{self.loss}-{self.pooling}"
 
-    def matches(self, stored: dict) -> bool:
-        """Whether a stored configuration is this one.
 
-        A field added since it was stored counts as having its default, so a new field's default must keep
-        the old behaviour.
-        """
-        return {field.name: field.default for field in fields(self)} | stored == asdict(self)
+@dataclass(frozen=True, kw_only=True)
+class Trial(Configuration):
+    """A corpus taken through ``sedlib train``, ``detect`` and ``evaluate``, as a user's recordings would be.
+
+    Up to so many training `clips` have `labels` of the kind ``"tags"``, ``"order"``, ``"times"`` or
+    ``"mixed"``, and up to `held_out` test clips are scored. `steps` is 0 for the command's default.
+    """
+
+    corpus: str
+    labels: str
+    clips: int = 1000
+    held_out: int = 200
+    steps: int = 0
+    contents: str = ""
+
+    def __post_init__(self) -> None:
+        check_corpus(self.corpus)
+        one_of("labels", self.labels, TABLES)
+        self.settle_corpus()
+
+    def main_settings(self) -> str:
+        return f"commands-{self.labels}"
+
+
+def configuration(stored: dict) -> Experiment | Trial:
+    """The configuration that a record holds."""
+    return Trial(**stored) if "labels" in stored else Experiment(**stored)
 
 
 # For continuous recordings. Their validation mAP can reach 100% early, and then cannot choose the weights.
@@ -69,5 +125,10 @@ _FOR_RECORDINGS = Experiment(
 
 
 def book_recipe(corpus: str, **changes: Any) -> Experiment:
-    """The book's experiment on a corpus, with some `changes`. On soundscapes, it is the defaults."""
-    return replace(_FOR_RECORDINGS if corpus in RECORDED else Experiment(), corpus=corpus, **changes)
+    """The book's experiment on a corpus, with some `changes`. On soundscapes, it is the defaults.
+
+    A folder is treated as the recordings are if its events are short, and otherwise as the soundscapes are.
+    """
+    check_corpus(corpus)
+    short = corpus in RECORDED or (corpus not in CORPORA and timed_folder(corpus).frame_rate() >= 50)
+    return replace(_FOR_RECORDINGS if short else Experiment(), corpus=corpus, **changes)

@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from importlib.resources import files
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -129,7 +130,10 @@ def play_example(record: Record, number: int) -> None:
     """Play one of a record's example clips; without its corpus, link to the recordings that it comes from."""
     example, corpus = record[f"examples.{number}"], record["config.corpus"]
     index, real = example["index"], corpus in ADDRESSES
-    name, credits = f"Test clip {index} of {corpus}", _credits(corpus, example["sources"]) if real else ""
+    name, credits = (
+        f"Test clip {index} of {Path(corpus).name}",
+        _credits(corpus, example["sources"]) if real else "",
+    )
     if real and not on_disk(corpus):
         _html(f"<p>{name} is made from:<br>{credits}</p>", name)
         return

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from sedlib.checks import one_of
-from sedlib.data import CORPORA
+from sedlib.data import check_corpus
 from sedlib.training import resolve_device
 
 SCALES = ("quick", "book", "paper")
@@ -40,7 +40,7 @@ def read_parameters(
                     one_of("a parameter's name", node.id, Parameters._fields)
     corpus, scale, seeds, device, retrain = (namespace[name] for name in Parameters._fields)
     if corpus is not None or not several_corpora:
-        one_of("corpus", corpus, CORPORA)
+        check_corpus(corpus)
     one_of("scale", scale, SCALES)
     one_of("retrain", str(retrain).lower(), _TRUTH)
     resolve_device(device)

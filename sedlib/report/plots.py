@@ -80,7 +80,7 @@ def spectrogram(ax: Axes, features: ArrayLike, seconds: float, top_hz: float = 8
     extent = (0, seconds, 0, float(librosa.hz_to_mel(top_hz)))
     floor = max(values.min(), values.max() - 60)
     image = ax.imshow(values.T, "magma", origin="lower", aspect="auto", extent=extent, vmin=floor)
-    ticks = np.array([0, 1000, 3000, top_hz])
+    ticks = np.array([0, *(hz for hz in (1000, 3000) if hz < 0.8 * top_hz), top_hz])
     ax.set_yticks(librosa.hz_to_mel(ticks), [f"{hz / 1000:g}" for hz in ticks])
     ax.set_ylabel("kHz")
     return image
@@ -93,6 +93,19 @@ def event_lanes(ax: Axes, events: Sequence[Sequence[float]], names: Sequence[str
         ax.barh(labels.index(int(label)), offset - onset, 0.6, onset, color=INK)
     ax.set_yticks(range(len(labels)), [names[label] for label in labels], parse_math=False)
     ax.set_ylim(max(len(labels), 1) - 0.5, -0.5)
+
+
+def stacked_events(
+    ax: Axes, events: Sequence[Sequence[float]], names: Sequence[str], reference: Sequence[Sequence[float]]
+) -> None:
+    """Draw events over grey reference events, with an unnamed lane for every class."""
+    for lane in range(len(names)):
+        for side, height, ink in ((reference, 0.9, SHADE), (events, 0.5, INK)):
+            bars = [(onset, offset - onset) for onset, offset, label in side if label == lane]
+            ax.broken_barh(
+                bars, (lane - height / 2, height), color=ink, linewidth=0.5
+            )  # so that the briefest show
+    ax.set(yticks=[], ylim=(max(len(names), 1) - 0.4, -0.6))
 
 
 def name_events(ax: Axes, events: Sequence[Sequence[float]], names: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sedlib.checks import as_array
-from sedlib.report.experiment import Experiment
+from sedlib.report.experiment import Configuration
 from sedlib.storage import atomic
 
 FORMAT = 1
@@ -43,13 +43,17 @@ class Record:
         return _from_json(value)
 
 
-def find_records(folder: Path, experiment: Experiment, seed: int, origin: str = "recorded") -> list[Record]:
+def find_records(
+    folder: Path, experiment: Configuration, seed: int, origin: str = "recorded"
+) -> list[Record]:
     """The records of a run in a folder."""
     records = (Record(path, origin) for path in folder.glob(f"{experiment.run_name(seed, '*')}.json"))
     return [record for record in records if experiment.matches(record["config"])]
 
 
-def find_record(folder: Path, experiment: Experiment, seed: int, origin: str = "recorded") -> Record | None:
+def find_record(
+    folder: Path, experiment: Configuration, seed: int, origin: str = "recorded"
+) -> Record | None:
     """The newest record of a run in a folder, if there is one."""
     return max(
         find_records(folder, experiment, seed, origin), key=lambda r: r["provenance.date"], default=None

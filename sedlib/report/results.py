@@ -2,15 +2,16 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import joblib
 import numpy as np
 
-from sedlib.report.experiment import Experiment
+from sedlib.report.experiment import Experiment, Trial
 from sedlib.report.records import PUBLISHED, Record, find_record
 from sedlib.report.runs import run
+from sedlib.report.trials import run_trial
 from sedlib.storage import atomic, cache_folder
 from sedlib.training import resolve_device
 
@@ -29,7 +30,7 @@ class Results(dict[str, list[Record]]):
     @property
     def corpus(self) -> str:
         """The name of the corpus, or the names of the corpora."""
-        return " and ".join(sorted({r["config.corpus"] for records in self.values() for r in records}))
+        return " and ".join(sorted({Path(r["config.corpus"]).name for rs in self.values() for r in rs}))
 
     def source(self, *, seeds: int | None = None) -> str:
         """Where these numbers come from, for a caption: ``"Recorded on esc10, 5 seeds"``."""
@@ -46,7 +47,7 @@ def joint_source(*results: Results, seeds: int | None = None) -> str:
 
 
 def get_results(
-    systems: dict[str, Experiment],
+    systems: Mapping[str, Experiment | Trial],
     *,
     seeds: Sequence[int],
     device: str = "auto",
@@ -66,7 +67,7 @@ def get_results(
     else:
         places = {"recorded": PUBLISHED, "cached": cache_folder() / "records"}
 
-    found: dict[tuple[Experiment, int], Record] = {}
+    found: dict[tuple[Experiment | Trial, int], Record] = {}
     runs = dict.fromkeys((experiment, seed) for seed in seeds for experiment in systems.values())
     for key in runs:
         candidates = (find_record(folder, *key, origin) for origin, folder in places.items())
@@ -98,8 +99,11 @@ def copy_record(path: Path, folder: Path) -> None:
         shutil.copyfile(path, scratch)
 
 
-def _run(experiment: Experiment, seed: int, device: str, cache: Path, staging: Path | None) -> Record:
-    record = run(experiment, seed, device, cache=cache)  # a reused worker has an old copy of the environment
+def _run(experiment: Experiment | Trial, seed: int, device: str, cache: Path, staging: Path | None) -> Record:
+    if isinstance(experiment, Trial):
+        record = run_trial(experiment, seed, device, cache=cache)
+    else:
+        record = run(experiment, seed, device, cache=cache)  # a reused worker's environment is out of date
     if staging:
         copy_record(record.path, staging)
     return record

@@ -19,7 +19,7 @@ import nbformat
 import papermill
 
 from sedlib.data.download import ADDRESSES, on_disk
-from sedlib.report.experiment import Experiment
+from sedlib.report.experiment import configuration
 from sedlib.report.records import PUBLISHED, Record, find_records
 from sedlib.report.results import PUBLISHED_ONLY, STAGING, copy_record
 from sedlib.report.runs import fingerprint, rescore
@@ -76,7 +76,7 @@ def reproduce(root: Path, chapter: str = "", *, publish_to: Path = PUBLISHED) ->
 def publish(record: Record, folder: Path) -> None:
     """Copy a record into a folder, in place of any other record of the same run."""
     copy_record(record.path, folder)
-    for other in find_records(folder, Experiment(**record["config"]), record["seed"]):
+    for other in find_records(folder, configuration(record["config"]), record["seed"]):
         if other.path.name != record.path.name:  # named before a setting was added
             other.path.unlink()
 
@@ -123,7 +123,8 @@ if __name__ == "__main__":
         elif arguments.task == "reproduce":
             reproduce(Path(), arguments.chapter)
         else:
-            for record in [rescore(Record(path)) for path in sorted(PUBLISHED.glob("*.json"))]:
+            records = map(Record, sorted(PUBLISHED.glob("*.json")))
+            for record in [rescore(record) for record in records if "history" in record.data]:
                 publish(record, PUBLISHED)
     except (ValueError, OSError, papermill.PapermillExecutionError) as error:
         sys.exit(str(error))

@@ -96,12 +96,12 @@ def rescore(record: Record) -> Record:
 @lru_cache
 def fingerprint() -> str:
     """A digest of the code below the report layer: everything that training depends on."""
-    files = sorted([*_PACKAGE.glob("*.py"), *_PACKAGE.glob("data/*.py")])
+    files = sorted([*_PACKAGE.glob("*.py"), *_PACKAGE.glob("data/*.py"), *_PACKAGE.glob("labelfiles/*.py")])
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
 
 
 def _train_and_score(experiment: Experiment, seed: int, device: str, checkpoint: Path) -> dict:
-    provenance = _provenance(resolve_device(device))
+    provenance = provenance_of(resolve_device(device))
     corpus = experiment.load_corpus()
     model, progress = train(corpus, experiment, seed=seed, device=device, checkpoint=checkpoint)
     _save(model.state_dict(), checkpoint.with_name("weights.safetensors"))
@@ -182,7 +182,8 @@ def _commit() -> str:
     return (git("rev-parse", "--short=12", "HEAD") or "unknown") + "-dirty" * bool(changed)
 
 
-def _provenance(device: torch.device) -> dict:
+def provenance_of(device: torch.device) -> dict:
+    """The code, the packages, the device and the date of a run that starts now."""
     packages = ("sedlib", "torch", "numpy", "scipy", "librosa", "av", "soxr")
     return {
         "commit": _commit(),

@@ -1,0 +1,58 @@
+"""Changes to a clip's log-mel features, ``(frames, bands)`` in dB, that leave its labels true."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from sedlib.data.corpus import Clip, TaggedClip
+from sedlib.features import FLOOR_DB, audible, lowest_evidence
+from sedlib.labels import merge_events
+
+
+def recolour(features: Tensor, rng: np.random.Generator) -> Tensor:
+    """Augment log-mel features, ``(frames, bands)`` in dB, as another source or microphone would change them.
+
+    The frequency axis is bent by up to 3 bands in 64, and a random equaliser adds up to ±6 dB. Time is left
+    alone, so every kind of label stays true, and so is digital silence.
+    """
+    bands = np.arange(features.shape[1])
+
+    def curve(knots: int, limit: float) -> np.ndarray:
+        return np.interp(bands, np.linspace(0, bands[-1], knots), rng.uniform(-limit, limit, knots))
+
+    read_at = np.clip(bands + curve(3, 3 / 64 * len(bands)), 0, bands[-1])
+    blend = np.maximum(0, 1 - abs(bands[:, None] - read_at))
+    bent = features @ torch.from_numpy(blend).to(features) + torch.from_numpy(curve(6, 6.0)).to(features)
+    return bent.where(audible(features)[:, None], features)
+
+
+def band_limit(features: Tensor, rng: np.random.Generator) -> Tensor:
+    """Cut off up to the top half of the bands, as a lower sample rate or a codec would.
+
+    A sound that lies wholly in those bands keeps them, or the network would learn to guess at it.
+    """
+    bands = features.shape[1]
+    edge = rng.uniform(bands / 2, bands)
+    if edge < lowest_evidence(features.numpy()).max() + 2:
+        return features
+    fall = (torch.arange(bands) - edge).clamp(0, 2) / 2 * rng.uniform(30, 100)
+    return (features - fall).clamp_min(FLOOR_DB)
+
+
+def overlaid(clip: Clip, other: Clip, rng: np.random.Generator) -> Clip:
+    """Two clips sounding at once, from the same start, at about the same level.
+
+    The order of their events is unknown, so a clip that has only its order is left alone. So is one that is
+    much shorter than the other.
+    """
+    if clip.known == "order" or len(other.features) > 2 * len(clip.features):
+        return clip
+    if clip.known == "times" and other.known != "times":
+        return clip
+    levels = [part.amax(dim=1)[audible(part)].median() for part in (clip.features, other.features)]
+    gain = (levels[0] - levels[1] + rng.uniform(-6, 6)).nan_to_num()  # a silent clip has no level
+    pair = pad_sequence([clip.features, other.features], batch_first=True, padding_value=FLOOR_DB)
+    power = 10 ** (pair / 10) * (pair > FLOOR_DB + 1)
+    features = (10 * (power[0] + power[1] * 10 ** (gain / 10)).log10()).clamp_min(FLOOR_DB)
+    return (Clip if clip.known == "times" else TaggedClip)(features, merge_events(clip.events + other.events))

@@ -1,0 +1,221 @@
+"""A trained detector: audio in, events out."""
+
+import json
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import safetensors.torch
+import soxr
+import torch
+from safetensors import SafetensorError, safe_open
+
+from sedlib.audio import name_files
+from sedlib.checks import as_array
+from sedlib.features import DITHER_DB, Mel, loudest_nearby
+from sedlib.labelfiles import NamedEvent
+from sedlib.labelfiles.read import Paths, as_paths
+from sedlib.labels import frames_to_events
+from sedlib.models import CRNN, Architecture, Conv
+from sedlib.pooling import running_mean
+from sedlib.storage import atomic
+from sedlib.streaming import read_ahead, stream_features, windows
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 1
+_WINDOW = 1000  # output frames that the network sees at a time
+
+
+@dataclass(eq=False)
+class Detector:
+    """A `network` with its `classes`, its features, and the rule that turns its output into events.
+
+    Each class has a value in the three arrays. Its logits pass through a running mean of `averaging` frames,
+    and then its probabilities, which are 0 in silence, through a running median of `smoothing` frames; both
+    are odd. An event is a run of frames at or above its threshold.
+    """
+
+    network: CRNN
+    classes: tuple[str, ...]
+    mel: Mel
+    thresholds: np.ndarray
+    smoothing: np.ndarray
+    averaging: np.ndarray
+
+    def __post_init__(self) -> None:
+        if not self.network.architecture.relative:
+            raise ValueError("a detector needs a relative network, such as the preset 'detector'")
+        sizes = {len(part) for part in (self.classes, self.thresholds, self.smoothing, self.averaging)}
+        widths = np.r_[self.smoothing, self.averaging]
+        if sizes != {self.network.classify.out_features} or not ((widths > 0) & (widths % 2 == 1)).all():
+            raise ValueError("each class needs an output, a threshold and odd numbers of frames")
+        self.network.eval()
+
+    @property
+    def frame_rate(self) -> float:
+        """Frames a second."""
+        return self.mel.frame_rate / self.network.architecture.stride
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write one safetensors file, atomically. An existing file is replaced only with `overwrite`."""
+        settings = {
+            "format": FORMAT,
+            "classes": self.classes,
+            "mel": asdict(self.mel),
+            "architecture": asdict(self.network.architecture)
+            | {"convs": [conv._asdict() for conv in self.network.architecture.convs]},
+            "thresholds": np.asarray(self.thresholds).tolist(),
+            "smoothing": np.asarray(self.smoothing).tolist(),
+            "averaging": np.asarray(self.averaging).tolist(),
+        }
+        weights = {name: value.cpu().contiguous() for name, value in self.network.state_dict().items()}
+        with atomic(Path(path), overwrite=overwrite) as scratch:
+            scratch.write_bytes(safetensors.torch.save(weights, {"sedlib.detector": json.dumps(settings)}))
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Detector":
+        """Read a file that `save` or ``sedlib train`` wrote. Nothing in it is executed."""
+        if not Path(path).is_file():
+            raise FileNotFoundError(f"{path}: there is no such file")
+        try:
+            with safe_open(path, "pt") as file:
+                settings = json.loads(file.metadata()["sedlib.detector"])
+                weights = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+            if (version := settings["format"]) == FORMAT:
+                return cls._build(settings, weights)
+        except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError, ArithmeticError):
+            raise ValueError(f"{path}: this is not a model from `sedlib train`, or it is damaged") from None
+        raise ValueError(
+            f"{path}: the model has format {version}, and this sedlib reads {FORMAT}; upgrade sedlib"
+        )
+
+    @classmethod
+    def _build(cls, settings: dict, weights: dict[str, torch.Tensor]) -> "Detector":
+        convs = tuple(
+            Conv(**conv | {"pool": tuple(conv["pool"])}) for conv in settings["architecture"]["convs"]
+        )
+        architecture, mel = (
+            Architecture(**settings["architecture"] | {"convs": convs}),
+            Mel(**settings["mel"]),
+        )
+        with torch.random.fork_rng(devices=[]):
+            network = CRNN(architecture, len(settings["classes"]), mel.bands, False, 0.0)
+        network.load_state_dict(weights)
+        rule = (np.array(settings[name]) for name in ("thresholds", "smoothing", "averaging"))
+        return cls(network, tuple(settings["classes"]), mel, *rule)
+
+    def detect(
+        self, audio: Paths | np.ndarray | torch.Tensor, sample_rate: int | None = None
+    ) -> "pd.DataFrame":
+        """Find the events in a file, a folder or a list of them; or in a waveform at `sample_rate` Hz.
+
+        A waveform is ``(samples,)`` or ``(channels, samples)``, with full scale at ±1, and has no name. Among
+        several files, one that cannot be read costs a warning, and is listed in ``attrs["failed"]``.
+
+        Returns
+        -------
+        A DataFrame with a row for each event: ``filename``, ``onset``, ``offset`` and ``event_label``.
+        """
+        import pandas as pd  # slow to import
+
+        rows, failed = [], {}
+        if isinstance(audio, np.ndarray | torch.Tensor):
+            rows = [("", *event) for event in self.events(self.scores([self._mono(audio, sample_rate)]))]
+        else:
+            files = name_files(as_paths(audio))
+            for name, path in files.items():
+                try:
+                    rows += [(name, *event) for event in self.events(self.file_scores(path))]
+                except ValueError as error:
+                    if len(files) == 1:
+                        raise
+                    failed[name] = str(error)
+                    warnings.warn(str(error), stacklevel=2)
+        table = pd.DataFrame(rows, columns=["filename", "onset", "offset", "event_label"])
+        table = table.astype({"onset": float, "offset": float})
+        table.attrs["failed"] = failed
+        return table
+
+    def file_scores(self, path: str | Path) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """`scores`, for a file."""
+        return self.scores(read_ahead(path, self.mel.sample_rate))
+
+    def scores(self, pieces: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Smoothed frame probabilities of a waveform that comes in pieces, at ``mel.sample_rate``.
+
+        Yields blocks: the edges of their frames in seconds, ``(frames + 1,)``, and ``(frames, class)``. The
+        last edge is the end of the audio.
+        """
+        samples = done = 0
+
+        def counted() -> Iterator[np.ndarray]:
+            nonlocal samples
+            for piece in pieces:
+                samples += len(piece)
+                yield piece
+
+        stride = self.network.architecture.stride
+        margin = self.network.architecture.reach + int(max(self.smoothing) + max(self.averaging)) // 2
+        features = stream_features(counted(), self.mel)
+        for window, start, end in windows(features, _WINDOW * stride, margin * stride):
+            probs = smooth(self.probabilities(torch.from_numpy(window)), self.smoothing)
+            probs = probs[start // stride : -(-end // stride)]
+            edges = np.minimum((done + np.arange(len(probs) + 1)) * stride * self.mel.hop, samples)
+            done += len(probs)
+            yield edges / self.mel.sample_rate, probs
+
+    def events(self, scores: Iterable[tuple[np.ndarray, np.ndarray]]) -> list[NamedEvent]:
+        """The events in the blocks of `scores`, sorted by onset."""
+        events: list[NamedEvent] = []
+        latest: dict[int, int] = {}  # where each class's last event is
+        for edges, probs in scores:
+            times = edges.tolist()
+            for first, end, label in frames_to_events(probs >= self.thresholds, 1):
+                onset, offset = times[int(first)], times[int(end)]
+                if label in latest and events[latest[label]].offset == onset:  # it runs across a seam
+                    events[latest[label]] = events[latest[label]]._replace(offset=offset)
+                else:
+                    latest[label] = len(events)
+                    events.append(NamedEvent(onset, offset, self.classes[label]))
+        return sorted(events)
+
+    @torch.no_grad()
+    def probabilities(self, features: torch.Tensor) -> np.ndarray:
+        """Unsmoothed ``(time, class)`` probabilities of one clip's features, ``(frames, bands)``."""
+        logits = self.network(features[None].to(self.network.mean.device)).cpu()
+        for width in set(self.averaging.tolist()) - {1}:
+            logits = running_mean(logits, width).where(torch.from_numpy(self.averaging == width), logits)
+        heard = (loudest_nearby(features) > DITHER_DB)[:: self.network.architecture.stride]
+        return (logits[0].sigmoid() * heard).numpy()
+
+    def _mono(self, waveform: np.ndarray | torch.Tensor, sample_rate: int | None) -> np.ndarray:
+        samples = np.atleast_2d(as_array(waveform))
+        if not sample_rate or sample_rate < 0:
+            raise ValueError("a waveform needs its sample_rate, in Hz")
+        if samples.dtype.kind != "f" or samples.ndim > 2 or samples.shape[0] > samples.shape[1]:
+            raise ValueError(
+                "a waveform must be floating point, and (samples,) or (channels, samples); "
+                f"got {samples.dtype} and {tuple(waveform.shape)}"
+            )
+        mono, rate = samples.mean(axis=0, dtype=np.float32), self.mel.sample_rate
+        return soxr.resample(mono, sample_rate, rate)[: int(len(mono) * rate // sample_rate)]
+
+
+def smooth(probs: np.ndarray, widths: Iterable[int]) -> np.ndarray:
+    """A running median of each class's ``(time, class)`` probabilities, over its own odd number of frames."""
+    columns = []
+    for column, width in zip(probs.T, widths, strict=True):
+        if width > 1:
+            from scipy.ndimage import median_filter  # slow to import
+
+            half = width // 2
+            column = median_filter(np.pad(column, half), int(width))[
+                half:-half
+            ]  # nothing sounds outside a clip
+        columns.append(column)
+    return np.stack(columns, axis=1)

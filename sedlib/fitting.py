@@ -1,0 +1,191 @@
+"""From a folder of labelled audio to a `Detector`: what ``sedlib train`` does."""
+
+import glob
+import hashlib
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sedlib.data.batches import Sampler
+from sedlib.data.corpus import Clip, Corpus
+from sedlib.data.folder import Folder, open_folder
+from sedlib.data.splitting import folder_corpus
+from sedlib.data.survey import mel_at
+from sedlib.detector import Detector, smooth
+from sedlib.features import audible
+from sedlib.labelfiles import InputError
+from sedlib.labelfiles.read import Paths
+from sedlib.labels import frames_to_events
+from sedlib.models import PRESETS
+from sedlib.recipe import Recipe
+from sedlib.scoring import count_levels, describe, score_text
+from sedlib.storage import check_output
+from sedlib.training import Progress, load_clips, resolve_device, train
+from sedlib.tuning import tune_detector
+
+RECIPE = Recipe(
+    network="detector",
+    loss="mixed",
+    max_concurrence=2,
+    steps=1000,
+    learning_rate=0.03,
+    weight_decay=0.15,
+    overlay=0.5,
+    low_pass=0.25,
+    keep="last",
+)
+CROWDED = 0.35  # if clips hold more than this share of the classes, two overlaid would hold nearly all
+BATCH_FRAMES = 3200  # output frames in a batch, on average
+MAX_FRAMES = 200 * 3600 * 100  # of features, which are held in memory: 18 GB
+
+
+class Fit(NamedTuple):
+    """A trained `detector`, its `recipe` and `progress`, and its `scores` on the validation clips."""
+
+    detector: Detector
+    recipe: Recipe
+    progress: Progress
+    scores: dict[str, Any]
+
+
+def fit(
+    audio: str | Path,
+    labels: Paths,
+    out: str | Path,
+    *,
+    seed: int = 0,
+    sample_rate: int | None = None,
+    frame_rate: float | None = None,
+    skip_missing: bool = False,
+    overwrite: bool = False,
+    device: str = "auto",
+    say: Callable[[str], object] = print,
+    **changes: Any,
+) -> Fit:
+    """Train a detector on a folder of `audio` and its `labels`, and save it to `out`.
+
+    The options are those of ``sedlib train``; `say` gets each line of its account, and `changes` replace
+    fields of the `Recipe`. An interrupted run resumes when it is called again with the same data and options.
+    """
+    out = Path(out)
+    _check_options(seed, sample_rate, frame_rate)
+    recipe, _ = replace(RECIPE, **changes), resolve_device(device)
+    check_output(out, overwrite=overwrite)
+    folder = open_folder(Path(audio), labels, skip_missing=skip_missing)
+    for line in folder.summary():
+        say(line)
+
+    corpus = _corpus(folder, recipe, seed, sample_rate, frame_rate, say)
+    recipe = replace(_suited(recipe, corpus, folder, say), **changes)
+    sizes = {name: len(split) for name, split in corpus.splits.items()}
+    say("Training on {train:,} clips, and validating on {validation:,}".format(**sizes))
+    checkpoint = out.with_name(f".{out.name}.{_digest(corpus, recipe, seed)}.checkpoint")
+    if checkpoint.exists():
+        say("Resuming an interrupted run")
+
+    def report(row: dict[str, float]) -> None:
+        step = f"{row['step']:>{len(str(recipe.steps))}}/{recipe.steps}"
+        score = "" if math.isnan(row["map"]) else f", validation mAP {row['map']:.1%}"
+        say(f"Step {step}: loss {row['loss']:.3f}{score}")
+
+    network, progress = train(corpus, recipe, seed=seed, device=device, checkpoint=checkpoint, report=report)
+    detector = tune_detector(network.cpu(), corpus)
+    detector.save(out, overwrite=overwrite)
+    for stale in out.parent.glob(f".{glob.escape(out.name)}.{'?' * 16}.checkpoint"):
+        stale.unlink()
+
+    say(f"Saved {out}")
+    scores = _validate(detector, load_clips(corpus.splits["validation"]), say)
+    return Fit(detector, recipe, progress, scores)
+
+
+def _check_options(seed: int, sample_rate: int | None, frame_rate: float | None) -> None:
+    limits = {
+        "seed": (seed, 0, 2**32),
+        "sample rate": (sample_rate, 1000, 500_000),
+        "frame rate": (frame_rate, 1, 500),
+    }
+    for name, (value, low, high) in limits.items():
+        if value is not None and not low <= value <= high:
+            raise ValueError(f"the {name} must lie between {low:,} and {high:,}; got {value}")
+
+
+def _corpus(
+    folder: Folder,
+    recipe: Recipe,
+    seed: int,
+    sample_rate: int | None,
+    frame_rate: float | None,
+    say: Callable,
+) -> Corpus:
+    stride = PRESETS[recipe.network].stride
+    rate = sample_rate or folder.sample_rate()
+    mel = mel_at(rate, frame_rate or folder.frame_rate(), stride)
+    why = ["as asked" if given else "chosen to suit the sounds" for given in (sample_rate, frame_rate)]
+    say(f"Sample rate {rate} Hz, {why[0]}; frame rate {mel.frame_rate / stride:.4g} a second, {why[1]}")
+    if folder.seconds * mel.frame_rate > MAX_FRAMES:
+        hours = MAX_FRAMES / mel.frame_rate / 3600
+        raise InputError(
+            [f"{folder.root}: at this frame rate, training takes at most {hours:.0f} hours of audio"]
+        )
+    return folder_corpus(folder, mel, stride, seed=seed, splits=["validation"])
+
+
+def _suited(recipe: Recipe, corpus: Corpus, folder: Folder, say: Callable) -> Recipe:
+    """The recipe, with about the same work in all however long the clips are; and room for every sequence."""
+    stride, split = PRESETS[recipe.network].stride, corpus.splits["train"]
+    clips = load_clips(split)
+    if not any(audible(clip.features).any() for clip in clips):
+        raise InputError([f"{folder.root}: every recording is silent"])
+    if all(clip.known == "tags" for clip in clips):
+        everywhere = [name for name, held in zip(corpus.classes, split.tags.T, strict=True) if held.all()]
+        if len(everywhere) == len(corpus.classes):
+            raise InputError([f"{folder.root}: every clip has the same tags; add clips that lack them"])
+        if everywhere:
+            say(f"Note: tags cannot locate a class that is in every clip: {', '.join(everywhere)}")
+
+    sampler, gap = Sampler(split.tags, 0, balance=recipe.balance), PRESETS[recipe.network].reach
+    frames = gap + np.mean([len(clips[sampler[i]].features) for i in range(2000)]) / stride
+    batch = int(np.clip(round(BATCH_FRAMES / frames), 4 if frames < 2 * BATCH_FRAMES else 2, 32))
+    steps = max(100, round(recipe.steps * min(1, 1.25 * BATCH_FRAMES / (batch * frames))))
+    if (work := steps * batch * frames / (recipe.steps * BATCH_FRAMES)) > 1.5:
+        say(f"Note: such long clips teach little and take {work:.0f} times the usual time; cut them up")
+    unseen = np.array(corpus.classes)[~corpus.splits["validation"].tags.any(axis=0)]
+    if len(unseen):
+        say(f"Note: these classes are in too few clips to validate: {', '.join(unseen)}")
+    ordered = [c for c in clips + load_clips(corpus.splits["validation"]) if c.known == "order"]
+    crowding = [math.ceil(2 * len(c.events) / (len(c.features) // stride + 1)) for c in ordered]
+    overlay, most = (
+        recipe.overlay * bool(split.tags.mean() <= CROWDED),
+        max([recipe.max_concurrence, *crowding]),
+    )
+    return replace(recipe, batch_size=batch, steps=steps, overlay=overlay, max_concurrence=most)
+
+
+def _digest(corpus: Corpus, recipe: Recipe, seed: int) -> str:
+    """Of all that decides a run, so that it never resumes from another's checkpoint."""
+    digest = hashlib.sha256(
+        repr((recipe, PRESETS[recipe.network], seed, corpus.classes, corpus.mel)).encode()
+    )
+    for split in corpus.splits.values():
+        for clip in load_clips(split):
+            digest.update(repr((clip.known, clip.events)).encode() + clip.features.half().numpy().tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _validate(detector: Detector, clips: list[Clip], say: Callable) -> dict[str, Any]:
+    """Score the detector's events as ``sedlib evaluate`` would, and give an account by class."""
+    probs = (smooth(detector.probabilities(clip.features), detector.smoothing) for clip in clips)
+    found = [frames_to_events(p >= detector.thresholds, detector.frame_rate) for p in probs]
+    true, timed = [clip.events for clip in clips], [clip.known == "times" for clip in clips]
+    scores = describe(count_levels(found, true, timed, len(detector.classes)), detector.classes)
+    rule = {"threshold": [f"{threshold:.2f}" for threshold in detector.thresholds]}
+    for title, widths in (("mean (s)", detector.averaging), ("median (s)", detector.smoothing)):
+        rule[title] = [f"{width / detector.frame_rate:.2f}" if width > 1 else "-" for width in widths]
+    say("\nValidation scores in percent. They run a little high: the thresholds are tuned here.")
+    say(score_text(scores, rule))
+    return scores

@@ -1,0 +1,66 @@
+"""Computing on a recording of any length in bounded memory, with the result of computing on it whole."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sedlib.audio import stream_audio
+from sedlib.features import Mel, log_mel
+
+_FRAMES = 4000  # of features, at a time
+
+
+def windows(pieces: Iterable[np.ndarray], size: int, margin: int) -> Iterator[tuple[np.ndarray, int, int]]:
+    """Regroup pieces along their first axis into windows that overlap.
+
+    Yields a window, and the start and the end of its core. The cores have `size` items, but for the last, and
+    tile the whole; a window adds `margin` items to each side, where there are so many.
+
+    Examples
+    --------
+    >>> [(w.tolist(), a, b) for w, a, b in windows([np.arange(5)], 2, 1)]
+    [([0, 1, 2], 0, 2), ([1, 2, 3, 4], 1, 3), ([3, 4], 1, 2)]
+    """
+    held: list[np.ndarray] = []
+    start = length = 0
+    for piece in pieces:
+        held.append(piece)
+        length += len(piece)
+        while length >= start + size + margin:
+            joined, end = held[0] if len(held) == 1 else np.concatenate(held), start + size
+            yield joined[: end + margin], start, end
+            held, start = [joined[max(0, end - margin) :]], min(end, margin)
+            length = len(held[0])
+    if length > start:
+        yield np.concatenate(held), start, length
+
+
+def read_ahead(path: str | Path, sample_rate: int) -> Iterator[np.ndarray]:
+    """A file's waveform in pieces of 20 s. Another thread decodes the next while the caller uses the last."""
+    pieces = windows((piece for piece, _ in stream_audio(path, sample_rate)), 20 * sample_rate, 0)
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, pieces, None)
+        while (piece := coming.result()) is not None:
+            coming = thread.submit(next, pieces, None)
+            yield piece[0]
+
+
+def stream_features(pieces: Iterable[np.ndarray], mel: Mel) -> Iterator[np.ndarray]:
+    """`sedlib.log_mel` of a waveform in pieces, at ``mel.sample_rate``; yields ``(frames, bands)``."""
+    margin = mel.hop * -(-mel.window // mel.hop)
+    for window, start, end in windows(pieces, _FRAMES * mel.hop, margin):
+        yield log_mel(window, mel.sample_rate, mel=mel)[start // mel.hop : -(-end // mel.hop)].numpy()
+
+
+def file_features(path: Path, mel: Mel) -> Tensor:
+    """The log-mel features of a file, ``(frames, bands)``, with at least one frame."""
+    blocks = list(stream_features(read_ahead(path, mel.sample_rate), mel))
+    return (
+        torch.from_numpy(np.concatenate(blocks))
+        if blocks
+        else log_mel(np.zeros(1, "f"), mel.sample_rate, mel=mel)
+    )
