@@ -247,9 +247,9 @@ def build_model(
     Parameters
     ----------
     preset
-        Ours are ``"small"`` and ``"local"``, which has no GRU. The thesis's are ``"tedlium"``
+        Ours are ``"small"``, and with no GRU ``"local"`` and ``"detector"``. The thesis's are ``"tedlium"``
         (section 3.1.3), ``"fig_3_4a"``, ``"fig_3_4b"``, ``"talnet"`` (Fig. 3.10) and ``"paper"`` (Fig. 4.2).
-        The stride is 2 for ``"local"``, 1 for ``"tedlium"``, 16 for ``"fig_3_4a"``, and 4 for the others.
+        The stride is 2 with no GRU, 1 for ``"tedlium"``, 16 for ``"fig_3_4a"``, and 4 for the others.
     classes, bands
         The sizes of the output and of the features.
     attention

@@ -19,7 +19,7 @@ LEVELS = ("tagging", "segment", "event")
 def evaluate(
     reference: Paths, estimate: Paths, *, segment: float = 1.0, collar: float = 0.2
 ) -> dict[str, Any]:
-    """Tagging, segment and event scores of the clips that the reference lists, as `describe` gives them.
+    """Tagging, segment and event scores of the clips that the reference lists, as in ``evaluate --json``.
 
     A clip that the estimate lacks has no detections. Segments and events are scored on the clips that have
     times in both. `segment` and `collar` are in seconds. The result also has ``notes`` on what was read.

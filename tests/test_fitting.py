@@ -237,7 +237,7 @@ def test_augmentation_keeps_labels_true():
     assert both.known == "times" and both.events == sorted(first.events + second.events)
     assert overlaid(TaggedClip(*first), second, rng).known == "tags"
     assert overlaid(first, TaggedClip(*second), rng) is first
-    assert overlaid(OrderedClip(*first), second, rng).events == first.events
+    assert overlaid(OrderedClip(*first), second, rng).known == "tags"
 
 
 def test_a_chapter_s_corpus_may_be_a_folder(labels, tmp_path):

@@ -43,12 +43,10 @@ def band_limit(features: Tensor, rng: np.random.Generator) -> Tensor:
 def overlaid(clip: Clip, other: Clip, rng: np.random.Generator) -> Clip:
     """Two clips sounding at once, from the same start, at about the same level.
 
-    The order of their events is unknown, so a clip that has only its order is left alone. So is one that is
-    much shorter than the other.
+    Two orders do not give the order of the sum, so it has only tags. A clip is left alone if it would lose
+    its times, or is much shorter than the other.
     """
-    if clip.known == "order" or len(other.features) > 2 * len(clip.features):
-        return clip
-    if clip.known == "times" and other.known != "times":
+    if len(other.features) > 2 * len(clip.features) or (clip.known == "times" != other.known):
         return clip
     levels = [part.amax(dim=1)[audible(part)].median() for part in (clip.features, other.features)]
     gain = (levels[0] - levels[1] + rng.uniform(-6, 6)).nan_to_num()  # a silent clip has no level

@@ -20,10 +20,7 @@ LABEL_SUFFIXES = frozenset({".txt", ".tsv", ".csv"})
 def read_labels(paths: Paths) -> Labels:
     """Read label files, or folders of them. Overlapping events of one class are joined.
 
-    Raises
-    ------
-    InputError
-        With every problem that the files have.
+    An `InputError` lists every problem that the files have.
     """
     return gather_labels(paths).check()
 
