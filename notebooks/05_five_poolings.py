@@ -447,15 +447,17 @@ if examples:
 # worst cases among these, not typical ones.
 
 # %% tags=["hide-input"]
+peaks = {}
 if examples:
     attending = results["attention"][0]
-    limits, peaks = attending["thresholds.tags"], {}
+    limits = attending["thresholds.tags"]
     for number, example in enumerate(attending["examples"]):
         for label in set(range(len(names))) - set(present[number]):
             if example["clip"][label] < limits[label]:
                 peaks[number, label] = (
                     example["probs"][:, label].max() / limits[label]
                 )
+if peaks:
     page.show(
         draw_frames(sorted(peaks, key=peaks.get, reverse=True)[:2]),
         "On the left, attention (tinted) looks away from its own false alarms, so the clip stays under the threshold while frames rise over it. On the right, exponential softmax hides a false alarm by diluting it.",
@@ -463,7 +465,7 @@ if examples:
         source=results.source(seeds=1),
     )
 else:
-    print("The example clips are kept for seed 0 only.")
+    print("No example clip has such a class. Examples are kept for seed 0 only.")
 page.verdict(CLAIMS[8](results), source)
 page.quote(
     "low_attention",
@@ -767,7 +769,7 @@ if "unbalanced" in results:
         )
     left.legend(left.lines, ["balanced", "unbalanced"], loc="lower right")
     left.set(xlabel="step", ylabel="validation mAP (%)")
-    right.set_xticks(range(len(names)), np.array(names)[order], rotation=90)
+    right.set_xticks(range(len(names)), np.array(names)[order], rotation=90, parse_math=False)
     right.set(ylabel="test tagging F1 (%)", title="from rare to frequent")
     page.show(
         figure,

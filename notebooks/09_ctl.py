@@ -205,7 +205,7 @@ def panels(height, **options):
         1, len(corpora), figsize=(7, height), squeeze=False, **options
     )
     for ax, name in zip(axes[0], corpora, strict=True):
-        ax.set_title(name)
+        ax.set_title(corpora[name].corpus, parse_math=False)
     return figure, list(zip(axes[0], corpora.values(), strict=True))
 
 
@@ -248,7 +248,7 @@ def draw_lanes(column, results, systems):
     """The first example clip, as each of some systems hears it."""
     for ax, system in zip(column, systems, strict=True):
         plots.class_lanes(ax, results[system][0], 0, system)
-        ax.set_title(f"{results.corpus}: {plots.title(system)}", loc="left")
+        ax.set_title(f"{results.corpus}: {plots.title(system)}", loc="left", parse_math=False)
         ax.label_outer()
 
 
