@@ -11,11 +11,12 @@ import numpy as np
 import safetensors.torch
 import soxr
 import torch
+import torch.nn.functional as F
 from safetensors import SafetensorError, safe_open
 
 from sedlib.audio import name_files
-from sedlib.checks import as_array
-from sedlib.features import DITHER_DB, Mel, loudest_nearby
+from sedlib.checks import as_array, one_of
+from sedlib.features import DITHER_DB, FLOOR_DB, Mel, loudest_nearby
 from sedlib.labelfiles import NamedEvent
 from sedlib.labelfiles.read import Paths, as_paths
 from sedlib.labels import frames_to_events
@@ -38,6 +39,9 @@ class Detector:
     Each class has a value in the three arrays. Its logits pass through a running mean of `averaging` frames,
     and then its probabilities, which are 0 in silence, through a running median of `smoothing` frames; both
     are odd. An event is a run of frames at or above its threshold.
+
+    The logits are the mean of so many `phases`: runs of the network, each a feature frame after the last.
+    That makes them depend less on where the frames happen to fall.
     """
 
     network: CRNN
@@ -46,6 +50,7 @@ class Detector:
     thresholds: np.ndarray
     smoothing: np.ndarray
     averaging: np.ndarray
+    phases: int = 1
 
     def __post_init__(self) -> None:
         if not self.network.architecture.relative:
@@ -54,6 +59,7 @@ class Detector:
         widths = np.r_[self.smoothing, self.averaging]
         if sizes != {self.network.classify.out_features} or not ((widths > 0) & (widths % 2 == 1)).all():
             raise ValueError("each class needs an output, a threshold and odd numbers of frames")
+        one_of("phases", self.phases, range(1, self.network.architecture.stride + 1))
         self.network.eval()
 
     @property
@@ -72,6 +78,7 @@ class Detector:
             "thresholds": np.asarray(self.thresholds).tolist(),
             "smoothing": np.asarray(self.smoothing).tolist(),
             "averaging": np.asarray(self.averaging).tolist(),
+            "phases": self.phases,
         }
         weights = {name: value.cpu().contiguous() for name, value in self.network.state_dict().items()}
         with atomic(Path(path), overwrite=overwrite) as scratch:
@@ -106,8 +113,12 @@ class Detector:
         with torch.random.fork_rng(devices=[]):
             network = CRNN(architecture, len(settings["classes"]), mel.bands, False, 0.0)
         network.load_state_dict(weights)
-        rule = (np.array(settings[name]) for name in ("thresholds", "smoothing", "averaging"))
-        return cls(network, tuple(settings["classes"]), mel, *rule)
+        thresholds, smoothing, averaging = (
+            np.array(settings[name]) for name in ("thresholds", "smoothing", "averaging")
+        )
+        return cls(
+            network, tuple(settings["classes"]), mel, thresholds, smoothing, averaging, settings["phases"]
+        )
 
     def detect(
         self, audio: Paths | np.ndarray | torch.Tensor, sample_rate: int | None = None
@@ -160,7 +171,7 @@ class Detector:
                 yield piece
 
         stride = self.network.architecture.stride
-        margin = self.network.architecture.reach + int(max(self.smoothing) + max(self.averaging)) // 2
+        margin = self.network.architecture.reach + 1 + int(max(self.smoothing) + max(self.averaging)) // 2
         features = stream_features(counted(), self.mel)
         for window, start, end in windows(features, _WINDOW * stride, margin * stride):
             probs = smooth(self.probabilities(torch.from_numpy(window)), self.smoothing)
@@ -187,7 +198,9 @@ class Detector:
     @torch.no_grad()
     def probabilities(self, features: torch.Tensor) -> np.ndarray:
         """Unsmoothed ``(time, class)`` probabilities of one clip's features, ``(frames, bands)``."""
-        logits = self.network(features[None].to(self.network.mean.device)).cpu()
+        padded = F.pad(features, (0, 0, 0, self.phases), value=FLOOR_DB).to(self.network.mean.device)
+        shifted = torch.stack([padded[phase : phase + len(features)] for phase in range(self.phases)])
+        logits = self.network(shifted).mean(dim=0, keepdim=True).cpu()
         for width in set(self.averaging.tolist()) - {1}:
             logits = running_mean(logits, width).where(torch.from_numpy(self.averaging == width), logits)
         heard = (loudest_nearby(features) > DITHER_DB)[:: self.network.architecture.stride]

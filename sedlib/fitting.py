@@ -36,6 +36,8 @@ RECIPE = Recipe(
     weight_decay=0.15,
     overlay=0.5,
     low_pass=0.25,
+    noise=0.04,
+    jitter=True,
     keep="last",
 )
 CROWDED = 0.35  # if clips hold more than this share of the classes, two overlaid would hold nearly all

@@ -54,8 +54,11 @@ class Recipe:
         Give the classes equal turns in the batches.
     augment
         Bend and equalise each example's spectrum.
-    overlay, low_pass
-        The shares of examples that get another clip added to them, and that lose their highest bands.
+    overlay, low_pass, noise
+        The shares of examples that get another clip added to them, that lose their highest bands, and that
+        are replaced by steady noise with no events.
+    jitter
+        Move half of the examples one feature frame earlier, so that the network's stride meets both phases.
     validations
         How many times the run is validated and saved, evenly spaced.
     keep
@@ -84,6 +87,8 @@ class Recipe:
     augment: bool = True
     overlay: float = 0.0
     low_pass: float = 0.0
+    noise: float = 0.0
+    jitter: bool = False
     validations: int = 10
     keep: str = "best"
 
@@ -111,7 +116,7 @@ class Recipe:
         for name in ("learning_rate", "weight_decay", "decay", "max_gradient", "max_element", "mil_weight"):
             if not getattr(self, name) >= 0:
                 raise ValueError(f"{name} must be 0 or more; got {getattr(self, name)}")
-        for name in ("overlay", "low_pass"):
+        for name in ("overlay", "low_pass", "noise"):
             if not 0 <= getattr(self, name) <= 1:
                 raise ValueError(f"{name} must lie in [0, 1]; got {getattr(self, name)}")
         for name, value in vars(self).items():

@@ -94,7 +94,7 @@ def train(
     stops = sorted(
         {math.ceil(recipe.steps * (i + 1) / recipe.validations) for i in range(recipe.validations)}
     )
-    changes = {name: getattr(recipe, name) for name in ("augment", "overlay", "low_pass")}
+    changes = {name: getattr(recipe, name) for name in ("augment", "overlay", "low_pass", "noise", "jitter")}
     hidden = None if progress_bar is None else not progress_bar
     with tqdm(total=recipe.steps, initial=done, unit="step", disable=hidden, leave=False) as bar:
         for stop in (stop for stop in stops if stop > done):
@@ -102,7 +102,7 @@ def train(
             model.train()
             for step in range(done, stop):
                 positions = range(step * recipe.batch_size, (step + 1) * recipe.batch_size)
-                clips = examples(split, sampler, positions, **changes)
+                clips = examples(split, sampler, positions, mel=corpus.mel, **changes)
                 batch = collate(clips, classes, frame_rate, model.architecture.stride).to(where)
                 outputs = model.outputs(batch.features, batch.lengths)
                 outputs.logits.retain_grad()

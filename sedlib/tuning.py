@@ -32,6 +32,8 @@ def tune_detector(network: CRNN, corpus: Corpus) -> Detector:
     """
     classes, ones = len(corpus.classes), np.ones(2 * len(corpus.classes), dtype=int)
     both = Detector(network, 2 * corpus.classes, corpus.mel, ones / 2, ones, np.repeat([1, STEADY], classes))
+    if both.frame_rate < 100:  # finer frames gain little by it, and cost most
+        both.phases = network.architecture.stride
     clips, training = load_clips(corpus.splits["validation"]), corpus.splits["train"]
     probs = [both.probabilities(clip.features) for clip in clips]
 
@@ -54,7 +56,9 @@ def tune_detector(network: CRNN, corpus: Corpus) -> Detector:
         p.data[outputs] for p in network.classify.parameters()
     )
     network.classify.out_features = classes
-    return Detector(network, corpus.classes, corpus.mel, thresholds, widths, both.averaging[outputs])
+    return Detector(
+        network, corpus.classes, corpus.mel, thresholds, widths, both.averaging[outputs], both.phases
+    )
 
 
 def lasting(probs: Sequence[np.ndarray]) -> np.ndarray:

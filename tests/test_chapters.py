@@ -129,7 +129,9 @@ def test_reproducing_trains_and_publishes(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["04_max_and_noisy_or", "05_five_poolings", "08_ctc", "09_ctl"])
+@pytest.mark.parametrize(
+    "name", ["04_max_and_noisy_or", "05_five_poolings", "08_ctc", "09_ctl", "13_own_recordings"]
+)
 def test_the_quick_scale_trains_live_from_any_folder_with_no_data(name, tmp_path, monkeypatch):
     monkeypatch.setenv("SEDLIB_DATA", str(tmp_path / "nothing"))
     options = ["-p", "corpus", "synthetic", "-p", "scale", "quick", "-p", "retrain", "True"]

@@ -90,7 +90,12 @@ def test_gain_changes_nothing(detector, sound, decibels):
 
 def test_silence_dither_and_noise_hold_no_events(detector):
     rng = np.random.default_rng(0)
-    for quiet in (np.zeros(5 * RATE), rng.integers(-1, 2, 5 * RATE) / 32768, background(20, rng)):
+    for quiet in (
+        np.zeros(5 * RATE),
+        rng.integers(-1, 2, 5 * RATE) / 32768,
+        rng.normal(0, 3e-4, 5 * RATE),
+        background(20, rng),
+    ):
         assert detector.detect(quiet, RATE).empty
 
 
@@ -157,6 +162,7 @@ def test_a_format_1_file_opens_and_means_what_it_did(tmp_path):
         "thresholds": [0.5],
         "smoothing": [3],
         "averaging": [1],
+        "phases": 1,
     }
     weights = {"mean": [0, -20], "std": [1, 2], "blocks.0.conv.weight": [[[[0]], [[1]]]]}
     weights |= {"blocks.0.conv.bias": [0], "classify.weight": [[1]], "classify.bias": [-5]}

@@ -1,12 +1,14 @@
 """Changes to a clip's log-mel features, ``(frames, bands)`` in dB, that leave its labels true."""
 
+from functools import cache
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from sedlib.data.corpus import Clip, TaggedClip
-from sedlib.features import FLOOR_DB, audible, lowest_evidence
+from sedlib.features import FLOOR_DB, Mel, audible, log_mel, lowest_evidence
 from sedlib.labels import merge_events
 
 
@@ -54,3 +56,17 @@ def overlaid(clip: Clip, other: Clip, rng: np.random.Generator) -> Clip:
     power = 10 ** (pair / 10) * (pair > FLOOR_DB + 1)
     features = (10 * (power[0] + power[1] * 10 ** (gain / 10)).log10()).clamp_min(FLOOR_DB)
     return (Clip if clip.known == "times" else TaggedClip)(features, merge_events(clip.events + other.events))
+
+
+def hiss(frames: int, mel: Mel, rng: np.random.Generator) -> Tensor:
+    """Steady noise, from white to brown, for up to so many frames."""
+    noise = _white_noise(mel)
+    start = int(rng.integers(len(noise) // 2))
+    return noise[start : start + min(frames, len(noise) // 2)] - torch.linspace(
+        0, 40 * rng.random() ** 2, mel.bands
+    )
+
+
+@cache
+def _white_noise(mel: Mel) -> Tensor:
+    return log_mel(np.random.default_rng(0).normal(0, 0.1, 1000 * mel.hop), mel.sample_rate, mel=mel).float()

@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from sedlib.data.augment import band_limit, overlaid, recolour
+from sedlib.data.augment import band_limit, hiss, overlaid, recolour
 from sedlib.data.corpus import Clip, Split
+from sedlib.features import THESIS_MEL, Mel
 from sedlib.labels import events_to_frames, events_to_sequence, events_to_tags
 
 
@@ -81,14 +82,21 @@ def examples(
     augment: bool,
     overlay: float = 0.0,
     low_pass: float = 0.0,
+    noise: float = 0.0,
+    jitter: bool = False,
+    mel: Mel = THESIS_MEL,
 ) -> list[Clip]:
     """The training examples at some positions of the stream. The options are those of a `Recipe`."""
     clips = []
     for position in positions:
         clip = split[sampler[position]]
         rng = np.random.default_rng([sampler.seed, 1, position])
+        if noise and rng.random() < noise:
+            clip = clip._replace(features=hiss(len(clip.features), mel, rng), events=[])
         if overlay and rng.random() < overlay:
             clip = overlaid(clip, split[int(rng.integers(len(split)))], rng)
+        if jitter and rng.random() < 0.5:
+            clip = clip._replace(features=torch.cat([clip.features[1:], clip.features[-1:]]))
         if augment:
             clip = clip._replace(features=recolour(clip.features, rng))
         if low_pass and rng.random() < low_pass:

@@ -18,9 +18,10 @@ from sedlib.audio import load_audio
 from sedlib.data import load_corpus
 from sedlib.data.export import export
 from sedlib.detector import Detector
-from sedlib.event_metrics import segment_counts
+from sedlib.event_metrics import event_counts, segment_counts
 from sedlib.fitting import RECIPE
 from sedlib.labelfiles import ClipLabels, Labels, read_labels
+from sedlib.labels import Event
 from sedlib.report.experiment import Trial
 from sedlib.report.records import Record, pack_picture, write_record
 from sedlib.report.runs import provenance_of
@@ -80,23 +81,38 @@ def run_trial(trial: Trial, seed: int, device: str, *, cache: Path) -> Record:
 
 
 def _copies(detector: Detector, folder: Path, true: Labels) -> dict:
-    """Errors on fine segments of the first 60 test clips, and of changed copies of them."""
+    """For changed copies of the first 60 test clips, the errors on fine segments.
+
+    ``same`` is the event F1 against the original's detections, with both ends within two frames.
+    """
     rate, names = detector.mel.sample_rate, list(true.clips)[:60]
+    delay = round(1.3337 * rate)  # on no frame rate's grid
     changes = {
         "original": lambda x: x,
         "20 dB quieter": lambda x: np.rint(3276.7 * x) / 32767,
-        "20 dB louder": lambda x: 10 * x,
-        "cut off at 4 kHz": lambda x: soxr.resample(soxr.resample(x, rate, 8000), 8000, rate),
-        "with silence after": lambda x: np.pad(x, (0, 10 * rate)),
+        "44.1 kHz": lambda x: soxr.resample(soxr.resample(x, rate, 44100), 44100, rate),
+        "later": lambda x: np.pad(x, (delay, 10 * rate)),
+        "cut at 4 kHz": lambda x: soxr.resample(soxr.resample(x, rate, 8000), 8000, rate),
     }
-    classes = sorted({*true.classes, *detector.classes})
-    numbers = {name: number for number, name in enumerate(classes)}
-    waveforms, errors = [load_audio(folder / name, rate) for name in names], {}
-    real = [true.clips[name].numbered(numbers) for name in names]
+    numbers = {name: number for number, name in enumerate(sorted({*true.classes, *detector.classes}))}
+    waveforms, real = (
+        [load_audio(folder / n, rate) for n in names],
+        [true.clips[n].numbered(numbers) for n in names],
+    )
+    found, errors = {}, {}
     for title, change in changes.items():
-        found = [ClipLabels("times", detector.events(detector.scores([change(x)]))) for x in waveforms]
-        counts = segment_counts([clip.numbered(numbers) for clip in found], real, len(classes), segment=FINE)
-        errors[title] = {"f1": counts.f1, "tp": counts.tp.sum(), "fp": counts.fp.sum(), "fn": counts.fn.sum()}
+        late, clips = (
+            delay / rate * (title == "later"),
+            (detector.events(detector.scores([change(x)])) for x in waveforms),
+        )
+        found[title] = [
+            [Event(max(0, a - late), max(0, b - late), numbers[c]) for a, b, c in e] for e in clips
+        ]
+        counts = segment_counts(found[title], real, len(numbers), segment=FINE)
+        same = event_counts(
+            found[title], found["original"], len(numbers), collar=2 / detector.frame_rate, fraction=0
+        )
+        errors[title] = {"f1": counts.f1, "fp": counts.fp.sum(), "same": same.f1}
     return errors
 
 
