@@ -15,8 +15,13 @@ parts:
     chapters:
       - file: book/chapters/08_ctc
       - file: book/chapters/09_ctl
+  - caption: In practice
+    chapters:
+      - file: book/chapters/13_own_recordings
   - caption: Manual
     chapters:
+      - file: book/commands
+      - file: book/formats
       - file: book/running
       - file: book/records
       - file: book/api

@@ -16,7 +16,6 @@ from sedlib.data import load_corpus
 from sedlib.data.export import export
 from sedlib.detection import detect_files
 from sedlib.fitting import fit
-from sedlib.objectives import LOSSES
 from sedlib.recipe import Recipe
 from sedlib.scoring import evaluate
 
@@ -36,7 +35,7 @@ def plainly(recipe):
     def loss(out, batch, _):
         return recipe.loss_of(out._replace(logits=out.logits.chunk(2, dim=2)[0]), batch)
 
-    yield patch.dict(LOSSES, mixed=loss)
+    yield patch.dict("sedlib.objectives.LOSSES", mixed=loss)  # by name: a worker would get a copy of the dict
     yield patch("sedlib.tuning.lasting", lambda probs: np.zeros(probs[0].shape[1], dtype=bool))
     yield patch("sedlib.tuning._clip_scores", lambda probs: pool(probs, recipe.pooling)[0].numpy())
 

@@ -769,7 +769,9 @@ if "unbalanced" in results:
         )
     left.legend(left.lines, ["balanced", "unbalanced"], loc="lower right")
     left.set(xlabel="step", ylabel="validation mAP (%)")
-    right.set_xticks(range(len(names)), np.array(names)[order], rotation=90, parse_math=False)
+    right.set_xticks(
+        range(len(names)), np.array(names)[order], rotation=90, parse_math=False
+    )
     right.set(ylabel="test tagging F1 (%)", title="from rare to frequent")
     page.show(
         figure,

@@ -248,7 +248,9 @@ def draw_lanes(column, results, systems):
     """The first example clip, as each of some systems hears it."""
     for ax, system in zip(column, systems, strict=True):
         plots.class_lanes(ax, results[system][0], 0, system)
-        ax.set_title(f"{results.corpus}: {plots.title(system)}", loc="left", parse_math=False)
+        ax.set_title(
+            f"{results.corpus}: {plots.title(system)}", loc="left", parse_math=False
+        )
         ax.label_outer()
 
 

@@ -1,0 +1,402 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 13. Your own recordings
+#
+# You have a folder of audio, and a table of what is in each file. You want to know *when*. This chapter gets there with
+# three commands and no code: first live, on the built-in sounds, and then on real birdsong, to see what each kind of
+# label buys. The manual has all the [options](../commands.md) and [file formats](../formats.md).
+
+# %% tags=["parameters"]
+corpus = (
+    None  # None is synthetic live, then the recorded corpora; or a name or a folder
+)
+scale = "book"  # or "quick", for three minutes in all
+seeds = None  # a count or a list; None is 1
+device = "auto"  # a GPU if there is one
+retrain = False  # train even where a record exists
+
+# %% tags=["hide-input"]
+import os
+import shlex
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pandas as pd
+import soxr
+
+import sedlib
+from sedlib import cli
+from sedlib.audio import load_audio
+from sedlib.checks import one_of
+from sedlib.data import load_corpus
+from sedlib.data.export import export
+from sedlib.labelfiles import read_labels
+from sedlib.report import page, picture, plots
+from sedlib.report.experiment import Trial
+from sedlib.report.parameters import read_parameters
+from sedlib.report.results import get_results, joint_source
+from sedlib.scoring import evaluate
+
+chosen = read_parameters(globals(), book_seeds=1, several_corpora=True)
+one_of("scale", chosen.scale, ("quick", "book"))
+plots.use_style()
+
+
+def run(line):
+    """Run a command as a terminal would, with its errors among its output."""
+    try:
+        cli.main(shlex.split(line)[1:])
+    except SystemExit as stop:
+        print(stop.code)
+
+
+# %% [markdown]
+# The results follow these [parameters](../running.md#execute-a-chapter). The prose and the captions discuss the
+# published runs.
+#
+# ## A folder and a table
+#
+# To stand in for your recordings, we write some of the book's clips to a scratch folder as WAV files. `run` gives a line
+# to the `sedlib` command; in a terminal, type the line itself.
+
+# %%
+sounds = load_corpus(chosen.corpus or "synthetic")
+home, scratch = Path.cwd(), tempfile.TemporaryDirectory()
+export(sounds, "train", Path(scratch.name, "audio"), clips=150)
+export(sounds, "test", Path(scratch.name, "new"), clips=40)
+os.chdir(scratch.name)
+
+for table in ("tags", "order", "times"):
+    lines = Path(f"audio/{table}.tsv").read_text("utf-8").splitlines()
+    print(*lines[:3], "", sep="\n")
+
+# %% [markdown]
+# These are the three kinds of label of [chapter 1](01_sound_events.ipynb), and the header says which is which. We use
+# only the cheapest, the tags. One rule matters more than any other: **a clip's labels must be complete**. A class that
+# you leave out is taught as absent. That is also why a file that the table does not list is left out, and is never
+# taken as silence.
+#
+# Tables have mistakes in them. All are found before training starts, and are listed at once.
+
+# %%
+Path("typos.csv").write_text(
+    "filename,onset,offset,event_label\n"
+    "train_000.wav,4.5,2.0,bell\n"
+    "train_001.wav,soon,3.0,bell\n"
+    "trian_002.wav,1.0,2.0,bell\n"
+)
+run("sedlib train audio typos.csv --out model.safetensors")
+
+# %% [markdown]
+# ## Train
+#
+# We ask for a short run, to keep this page quick to build. Leave out `--steps` on your own data.
+
+# %%
+run(
+    "sedlib train audio audio/tags.tsv --out model.safetensors "
+    f"--steps 200 --device {chosen.device}"
+)
+
+# %% [markdown]
+# Read the top of that account first: are the files, the minutes and the classes what you expected? The command then
+# listened through the audio, and chose a sample rate that keeps the sounds and a frame rate that resolves them. It set
+# a fifth of the clips aside, trained with the book's one training loop, and tuned a threshold for each class on the
+# clips set aside. The `clips` column says how many examples each score rests on. With two or three it means little,
+# and such a class's threshold is kept near the common one.
+#
+# ### What is inside
+#
+# The earlier chapters could fit a network to each corpus. A command cannot, so three things differ from them.
+#
+# **Levels are relative.** Your next recorder will have another gain. The network sees each band in decibels under the
+# loudest sound nearby, and a change of gain cancels. It has convolutions and no GRU, so a frame's score depends only on
+# the audio around it, wherever that lies in a long file.
+#
+# **Each class has two outputs.** Max pooling finds a brief call exactly, but marks only a sliver of a long sound
+# ([chapter 5](05_five_poolings.ipynb)). So a *sharp* output learns from max pooling and linear softmax together, and a
+# *steady* output is averaged over 11 frames before linear softmax pools it. If the steady output's detections last well
+# beyond those 11 frames, the sound is a long one, and that output is kept. The `mean` column shows where it was.
+#
+# **Each clip is taught what is known of it.** As the thesis suggests (§4.6 of {cite:t}`wang2018`), the losses add up:
+# cross-entropy on frames for the clips with times, the pooled losses for the others, and
+# [CTL](09_ctl.ipynb) as well for those with order.
+#
+# ## Detect
+
+# %%
+run("sedlib detect model.safetensors new --out events.tsv")
+print(*Path("events.tsv").read_text("utf-8").splitlines()[:6], sep="\n")
+
+# %% [markdown]
+# Add `--format audacity` or `--format raven` to check the events by ear in those programs, or `--pictures DIR` for a
+# picture like this one of every file.
+
+# %% tags=["hide-input"]
+detector = sedlib.Detector.load("model.safetensors")
+reference, found = read_labels("new/times.tsv"), read_labels("events.tsv")
+name = max(reference.clips, key=lambda name: len(reference.clips[name].tags))
+figure = picture.draw(
+    detector,
+    Path("new", name),
+    found.clips[name].events,
+    reference=reference.clips[name].events,
+    width=7,
+)
+page.show(
+    figure,
+    "After a short run on tags alone, the detector places events roughly in time, and still confuses some classes. This is the new clip with the most classes. Detections are dark, and the reference is grey.",
+    alt="A spectrogram over one lane for each class, with detected events drawn as dark bars on the grey reference events.",
+)
+page.play({name: load_audio(Path("new", name), 16000)})
+
+# %% [markdown]
+# In Python, the same detector takes files, folders or a waveform, and returns a table. Here we check one of its
+# promises: a tenth of the amplitude, at another sample rate, gives the same events.
+
+# %%
+waveform = load_audio(Path("new", name), 16000)
+changed = 0.1 * soxr.resample(waveform, 16000, 44100)
+
+pd.concat(
+    {
+        "original": detector.detect(waveform, 16000),
+        "changed": detector.detect(changed, 44100),
+    },
+    axis=1,
+).drop(columns="filename", level=1).head()
+
+# %% [markdown]
+# ## Evaluate
+#
+# Tags can only score tagging. To learn how good the *times* are, time a few recordings that training never saw.
+
+# %%
+run("sedlib evaluate new/times.tsv events.tsv")
+
+# %% [markdown]
+# The three columns grow stricter from left to right ([chapter 2](02_scoring.ipynb)). A class with a good segment score
+# and a poor event score is found in the right place, but in pieces or with the wrong length.
+#
+# ## Real birdsong
+#
+# Now the same three commands, with every default, on the song of a Bengalese finch. Its notes last a tenth of a
+# second or less, and reach above 8 kHz. We train four times: on tags, on order, on times, and on a mixture in which one clip in
+# ten has times, three have order and six have tags.
+
+# %%
+size = {"clips": 100, "held_out": 40, "steps": 100} if chosen.scale == "quick" else {}
+kinds = ["tags", "order", "mixed", "times"]
+options = {"device": chosen.device, "retrain": chosen.retrain}
+
+trials = {
+    kind: Trial(corpus=chosen.corpus or "finch", labels=kind, **size)
+    for kind in kinds
+}
+song = get_results(trials, seeds=chosen.seeds, **options)
+print(song["times"][0]["account"])
+
+# %% tags=["hide-input"]
+MEASURES = {
+    "1 s segment F1": "scores.segment.f1",
+    "event F1": "scores.event.f1",
+    "10 ms macro F1": "scores.fine.macro_f1",
+    "10 ms precision": "scores.fine.precision",
+    "10 ms recall": "scores.fine.recall",
+}
+
+
+def percent(results, path):
+    return lambda kind: 100 * results.over_seeds(kind, path)
+
+
+page.score_table(
+    kinds,
+    {title: percent(song, path) for title, path in MEASURES.items()},
+    "Test scores in percent. Any kind of label finds most notes; their lengths need some times.",
+    source=song.source(),
+)
+for key, path in {"event": "scores.event.f1", "fine": "scores.fine.macro_f1"}.items():
+    page.quote_means(key, {kind: percent(song, path)(kind) for kind in kinds})
+
+with suppress(KeyError):  # only seed 0 keeps an example
+    example = song["tags"][0]["example"]
+    figure, axes = plt.subplots(
+        2 + len(kinds), figsize=(7, 6.4), sharex=True, height_ratios=[1.6, *[1] * 5]
+    )
+    top_hz = song["tags"][0]["sample_rate"] / 2
+    plots.spectrogram(axes[0], example["spectrogram"], example["seconds"], top_hz)
+    rows = {"reference": example["events"]}
+    rows |= {kind: song[kind][0]["example.detected"] for kind in kinds}
+    for ax, (title, events) in zip(axes[1:], rows.items(), strict=True):
+        plots.stacked_events(ax, events, example["classes"], example["events"])
+        ax.set_ylabel(title)
+    axes[-1].set(xlabel="time (s)", xlim=(0, example["seconds"]))
+    page.show(
+        figure,
+        "The first test clip. Each class has its own height, and the reference is repeated in grey behind the detections.",
+        alt="A spectrogram of finch song over five rows of events: the reference, and the detections after training on tags, order, a mixture and times.",
+        source=song.source(seeds=1),
+    )
+
+# %% [markdown]
+# Tags are enough to count most notes: their event F1 is {glue:text}`event_tags`%, and order raises it to
+# {glue:text}`event_order`%. That score is lenient here, since its collar of 0.2 s is longer than a note. Segments of
+# 10 ms tell the rest. From tags or order the detector marks a part of each note, for a macro F1 of
+# {glue:text}`fine_tags`% and {glue:text}`fine_order`%: nothing in those labels says how long a note lasts. Times for one
+# clip in ten bring it to {glue:text}`fine_mixed`%, against {glue:text}`fine_times`% with times for all.
+#
+# Even times leave an event F1 of {glue:text}`event_times`%. Look at the run of notes near the end of the clip. They
+# touch, and a run of active frames is one event. Each system here is a single run, so read nothing into a few points.
+#
+# ## One recipe, three corpora
+#
+# The defaults were [chosen](../commands.md#the-default-recipe) on the validation clips of all three real corpora. These
+# are their test clips, with an hour of training audio or less.
+
+# %%
+others = {} if chosen.corpus else {"esc10": {"clips": 360}, "arctic": {}}
+everywhere = [song]
+for other, hour in others.items():
+    trials = {kind: Trial(corpus=other, labels=kind, **hour | size) for kind in kinds}
+    everywhere.append(get_results(trials, seeds=chosen.seeds[:1], **options))
+
+# %% tags=["hide-input"]
+records = {(r.corpus, kind): r[kind][0] for r in everywhere for kind in kinds}
+rows = {
+    key: {
+        "kHz": record["sample_rate"] // 1000,
+        "frames/s": round(record["frame_rate"]),
+    }
+    | {title: 100 * record[path] for title, path in list(MEASURES.items())[:3]}
+    for key, record in records.items()
+}
+source = joint_source(*everywhere, seeds=1)
+page.table(
+    pd.DataFrame.from_dict(rows, orient="index"),
+    "The rates that the command chose, and its test scores in percent.",
+    source=source,
+)
+
+# %% [markdown]
+# The mixture gains much less on `esc10` and `arctic` than on one bird's song, whose notes hardly vary. On `esc10` the
+# event scores are poor throughout, since long sounds are found in pieces. Its scores are also well under
+# [chapter 5's](05_five_poolings.ipynb), where the network has a GRU, hears absolute levels, and gets a fresh mixture at
+# every step in place of one fixed hour.
+#
+# ### Does it hold still?
+#
+# A detector should give the same events for a quieter or a resampled copy, or for one that starts later in its file.
+
+# %% tags=["hide-input"]
+rows = {
+    f"{name}, {kind}": {
+        title: f"{100 * copy['f1']:.0f} ({100 * copy['same']:.0f})"
+        for title, copy in record["copies"].items()
+    }
+    for (name, kind), record in records.items()
+    if kind in ("tags", "times")
+}
+page.table(
+    pd.DataFrame(rows).T,
+    "Micro F1 on 10 ms segments, in percent, for copies of 60 test clips. In brackets is the event F1 against the original's detections, with both ends within two frames. The quieter copy is rounded to 16 bits, and the later one lies in silence, off the grid of frames.",
+    source=source,
+)
+
+# %% [markdown]
+# Gain and sample rate change almost nothing. A later start leaves the scores about where they were, and on birdsong and
+# speech most events keep their times. On `esc10` fewer than half do: the score of a sound such as rain hovers at its
+# threshold, so a small change moves the ends of its pieces a long way. Trust *where* such a detector hears a class
+# more than the ends of each event. Cutting the band at 4 kHz costs most in speech, whose fricatives lie above it.
+#
+# ## What to remember
+#
+# - `sedlib train`, `detect` and `evaluate` take you from a folder to scored events. Read what `train` says it found and
+#   chose.
+# - Label each clip completely, and keep clips that lack each class. Tags say nothing about a class that is in every
+#   clip.
+# - Tags and order tell you where events are, and little about how long they last. Timing a small share of the clips
+#   helps, most of all for calls that vary little, and lets you measure the result.
+# - A validation score from a handful of clips is a guess. Judge a detector on recordings from another day.
+#
+# ## Exercises
+#
+# ```{exercise} A threshold from one clip
+# :label: ex-one-clip
+# A rare class is in one validation clip, which scores 0.1. The clips without it all score 0.02 or less. What threshold
+# gives the best validation F1? What does `sedlib train` use, if the common threshold is 0.5? Why is that safer?
+# ```
+#
+# ```{solution} ex-one-clip
+# :class: dropdown
+# Anything from 0.02 to 0.1 is perfect on those clips, and the midpoint is 0.06. The command raises that to its floor of
+# 0.2, and gives it a weight of one against four: $(0.2 + 4 \times 0.5) / 5 = 0.44$. A night's recording has hundreds of
+# times more frames than the validation clips, and many would pass 0.06. The price is that calls as faint as this one
+# are missed.
+# ```
+#
+# ```{exercise} The length of a segment
+# :label: ex-segment-length
+# Predict how the live detector's segment F1 changes as segments shrink from 10 s to 0.1 s. Which other score should it
+# equal at 10 s, on these clips of 10 s? Then run it.
+# ```
+#
+# ```{solution-start} ex-segment-length
+# :class: dropdown
+# ```
+# A segment as long as the clip is a tag. Shorter segments expose errors of timing, and the score tends to fall.
+
+# %%
+for seconds in (10, 1, 0.1):
+    scores = evaluate("new/times.tsv", "events.tsv", segment=seconds)
+    print(f"{seconds:>4} s: {scores['segment']['f1']:.1%}")
+
+whole = evaluate("new/times.tsv", "events.tsv", segment=3600)
+assert whole["segment"]["f1"] == whole["tagging"]["f1"]
+
+# %% [markdown]
+# ```{solution-end}
+# ```
+#
+# ```{exercise} Fewer false alarms
+# :label: ex-cautious
+# You will check every detection by ear, and would rather miss a few events than hear many false ones. Raise the
+# detector's thresholds, save it under a new name, and see what happens to precision and recall.
+# ```
+#
+# ```{solution-start} ex-cautious
+# :class: dropdown
+# ```
+# A higher threshold can only remove active frames, so recall cannot rise. Precision usually does. Choose such a setting
+# on clips other than those whose score you report.
+
+# %%
+detector.thresholds = (1 + detector.thresholds) / 2
+detector.save("cautious.safetensors")
+run("sedlib detect cautious.safetensors new --out fewer.tsv")
+
+before, after = (
+    evaluate("new/times.tsv", table)["segment"]
+    for table in ("events.tsv", "fewer.tsv")
+)
+assert after["recall"] <= before["recall"]
+pd.DataFrame([before, after], ["before", "after"])[["precision", "recall"]].round(2)
+
+# %% [markdown]
+# ```{solution-end}
+# ```
+
+# %% tags=["remove-cell"]
+os.chdir(home)
+scratch.cleanup()
