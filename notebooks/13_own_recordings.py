@@ -16,9 +16,7 @@
 # label buys. The manual has all the [options](../commands.md) and [file formats](../formats.md).
 
 # %% tags=["parameters"]
-corpus = (
-    None  # None is synthetic live, then the recorded corpora; or a name or a folder
-)
+corpus = None  # None is the chapter's own corpora; or a name, or a folder
 scale = "book"  # or "quick", for three minutes in all
 seeds = None  # a count or a list; None is 1
 device = "auto"  # a GPU if there is one

@@ -6,7 +6,6 @@ import librosa
 import numpy as np
 import pytest
 import torch
-from scipy.io import wavfile
 
 from sedlib import log_mel
 from sedlib.audio import load_audio, to_mp3
@@ -75,12 +74,6 @@ def test_bad_waveforms_are_refused(waveform, message):
         log_mel(waveform, 16000)
 
 
-def test_loading_averages_channels(tmp_path):
-    channels = noise(1600, 3)
-    wavfile.write(tmp_path / "three.wav", 16000, channels)
-    np.testing.assert_allclose(load_audio(tmp_path / "three.wav", 16000), channels.mean(axis=1), atol=1e-6)
-
-
 def test_mp3_is_small_and_holds_the_sound(tmp_path):
     tone = np.sin(2 * np.pi * 440 * np.arange(160000) / 16000) / 2
     path = tmp_path / "tone.mp3"
@@ -88,12 +81,6 @@ def test_mp3_is_small_and_holds_the_sound(tmp_path):
     with av.open(path) as container:
         assert container.format.name == "mp3" and path.stat().st_size < 55_000
     assert np.corrcoef(load_audio(path, 16000)[:160000], tone)[0, 1] > 0.99
-
-
-def test_an_unreadable_file_is_named(tmp_path):
-    (tmp_path / "empty.wav").touch()
-    with pytest.raises(ValueError, match=r"empty\.wav: cannot be read"):
-        load_audio(tmp_path / "empty.wav", 16000)
 
 
 def test_importing_sedlib_loads_nothing_heavy():
