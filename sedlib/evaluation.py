@@ -1,7 +1,7 @@
 """Running a network on held-out clips, and scoring what it says."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from sedlib.ctc import best_path, match_boundaries
 from sedlib.data.batches import collate
-from sedlib.data.corpus import Clip
+from sedlib.data.corpus import Clip, Split
 from sedlib.event_metrics import boundary_errors, event_counts
 from sedlib.labels import (
     Event,
@@ -19,10 +19,11 @@ from sedlib.labels import (
     events_to_sequence,
     events_to_tags,
     frames_to_events,
+    keep_classes,
     sequence_to_labels,
 )
 from sedlib.metrics import Counts, count_errors
-from sedlib.models import CRNN
+from sedlib.models import CRNN, TaggedOutputs
 from sedlib.objectives import CTC_LOSSES, class_count
 from sedlib.pooling import pool, pool_segments
 from sedlib.recipe import Recipe
@@ -42,6 +43,9 @@ class Predictions:
 
     `loss` says how to read the logits. Under ``"ctc_labels"`` they have one more column, for the blank, and
     under ``"ctc"`` a column for each boundary as well; see `probs`.
+
+    `clip_probs`, ``(clips, class)``, are the clips' scores where those are not pooled from the frames. With
+    them, `logits` may be empty, and then only tagging is scored.
     """
 
     logits: list[Tensor]
@@ -50,11 +54,17 @@ class Predictions:
     frame_rate: float
     pooling: str
     loss: str = "mil"
+    clip_probs: Tensor | None = None
 
     @property
     def segment_frames(self) -> int:
         """The whole number of frames that is nearest to 1 s."""
         return max(1, round(self.frame_rate))
+
+    @cached_property
+    def timed_events(self) -> list[list[Event]]:
+        """The reference events that have a length. One that has none stands for a tag with no times."""
+        return [[event for event in events if event.offset > event.onset] for events in self.events]
 
     @cached_property
     def probs(self) -> list[Tensor]:
@@ -75,7 +85,12 @@ class Predictions:
     @cached_property
     def items(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """Scores and truth, ``(items, class)``, at the levels ``tagging``, ``segment`` and ``frame``."""
-        frames = self.segment_frames
+        frames, given = self.segment_frames, {}
+        if self.clip_probs is not None:
+            tags = [events_to_tags(events, self.clip_probs.shape[1]) for events in self.events]
+            given = {"tagging": (self.clip_probs.numpy(), np.stack(tags))}
+        if not self.logits:
+            return given
         levels: dict[str, list] = {"tagging": [], "segment": [], "frame": []}
         for probs, weights, events in zip(self.probs, self.weights, self.events, strict=True):
             time, classes = probs.shape
@@ -88,19 +103,32 @@ class Predictions:
         return {
             level: (torch.cat([s for s, _ in pairs]).numpy(), np.concatenate([t for _, t in pairs]))
             for level, pairs in levels.items()
-        }
+        } | given
+
+    def only(self, classes: Sequence[int]) -> "Predictions":
+        """Some of the classes, numbered afresh, on the clips that hold any of them. Not for CTC."""
+        scores, tags = self.items["tagging"]
+        rows, columns = np.flatnonzero(tags[:, classes].any(axis=1)), list(classes)
+        events = [keep_classes(self.events[row], classes) for row in rows]
+
+        def chosen(frames: list[Tensor] | None) -> list[Tensor]:
+            return [frames[row][:, columns] for row in rows] if frames else []
+
+        frames = chosen(self.logits), chosen(self.attention_logits) or None
+        clips = torch.from_numpy(scores[rows][:, columns])
+        return Predictions(*frames, events, self.frame_rate, self.pooling, self.loss, clips)
 
     def tune(self, on: str) -> np.ndarray:
         """The best thresholds for these clips' ``"tags"``, ``"segments"`` or ``"frames"``; ``(class,)``."""
         level, average = TUNINGS[on]
         if self.loss == "ctc":  # its decisions are already made (section 4.2)
-            return np.full(self.probs[0].shape[1], 0.5)
+            return np.full(self.items[level][0].shape[1], 0.5)
         return tune_thresholds(*self.items[level], average=average)
 
     def counts(self, level: str, thresholds: np.ndarray | float) -> Counts:
         """The errors at one of the levels of `items`, or at the level ``event``."""
         if level == "event":
-            return event_counts(self.detect(thresholds), self.events, self.probs[0].shape[1])
+            return event_counts(self.detect(thresholds), self.timed_events, self.probs[0].shape[1])
         scores, truth = self.items[level]
         return count_errors(scores >= thresholds, truth)
 
@@ -125,26 +153,55 @@ class Predictions:
 
     def timing(self, thresholds: np.ndarray) -> np.ndarray:
         """The onset and offset errors of `detect`, as `sedlib.event_metrics.boundary_errors` gives them."""
-        return boundary_errors(self.detect(thresholds), self.events)
+        return boundary_errors(self.detect(thresholds), self.timed_events)
 
 
 @torch.no_grad()
 def predict(
-    model: CRNN, clips: Sequence[Clip], recipe: Recipe, frame_rate: float
+    model: CRNN, clips: Sequence[Clip] | Split, recipe: Recipe, frame_rate: float, *, frames: bool = True
 ) -> tuple[Predictions, float]:
-    """Run a network on clips of `frame_rate` feature frames a second; returns its output and mean loss."""
+    """Run a network on clips of `frame_rate` feature frames a second; returns its output and mean loss.
+
+    Without `frames`, only the clips' scores are kept: AudioSet's frames would fill the memory.
+    """
     model.eval()
     stride, classes = model.architecture.stride, class_count(recipe.loss, model.classify.out_features)
-    logits, attention, total = [], [], 0.0
+    logits, attention, events, clip_probs, total = [], [], [], [], 0.0
+    reading = frame_rate / stride, recipe.pooling, recipe.loss
     for start in range(0, len(clips), recipe.batch_size):
-        part = clips[start : start + recipe.batch_size]
+        part = [clips[i] for i in range(start, min(start + recipe.batch_size, len(clips)))]
         batch = collate(part, classes, frame_rate, stride).to(model.mean.device)
         outputs = model.outputs(batch.features, batch.lengths)
         total += recipe.loss_of(outputs, batch).item() * len(part)
-        for i, length in enumerate(outputs.lengths):
-            logits.append(outputs.logits[i, :length, : classes if recipe.loss == "mixed" else None].cpu())
-            if outputs.attention_logits is not None:
-                attention.append(outputs.attention_logits[i, :length].cpu())
-    events = [clip.events for clip in clips]
-    found = Predictions(logits, attention or None, events, frame_rate / stride, recipe.pooling, recipe.loss)
-    return found, total / len(clips)
+        own = outputs.logits[..., : classes if recipe.loss == "mixed" else None]
+        z, w = (_unpadded(values, outputs.lengths) for values in (own, outputs.attention_logits))
+        events += [clip.events for clip in part]
+        if isinstance(outputs, TaggedOutputs):
+            clip_probs.append(outputs.clip_logits.cpu().double().sigmoid())
+        elif not frames:
+            scores, _ = Predictions(z, w or None, events[start:], *reading).items["tagging"]
+            clip_probs.append(torch.from_numpy(scores))
+        if frames:
+            logits += z
+            attention += w
+    given = torch.cat(clip_probs) if clip_probs else None
+    return Predictions(logits, attention or None, events, *reading, given), total / len(clips)
+
+
+def average_predictions(several: Sequence[Predictions]) -> Predictions:
+    """The mean of some networks' clip probabilities, frame probabilities and attention weights.
+
+    Joshi et al. (2018, section 3.2) average one network's predictions over its last epochs. Not for CTC.
+    """
+    logits = []
+    for versions in zip(*(found.logits for found in several), strict=True):
+        present, absent = (F.logsigmoid(sign * torch.stack(versions)).logsumexp(dim=0) for sign in (1, -1))
+        logits.append(present - absent)
+    weights = zip(*(found.attention_logits or () for found in several), strict=True)
+    attention = [torch.stack(versions).log_softmax(dim=1).logsumexp(dim=0) for versions in weights]
+    clips = torch.from_numpy(np.mean([found.items["tagging"][0] for found in several], axis=0))
+    return replace(several[0], logits=logits, attention_logits=attention or None, clip_probs=clips)
+
+
+def _unpadded(frames: Tensor | None, lengths: Tensor) -> list[Tensor]:
+    return [] if frames is None else [clip[:size] for clip, size in zip(frames.cpu(), lengths, strict=True)]

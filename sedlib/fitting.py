@@ -20,7 +20,6 @@ from sedlib.features import audible
 from sedlib.labelfiles import InputError
 from sedlib.labelfiles.read import Paths
 from sedlib.labels import frames_to_events
-from sedlib.models import PRESETS
 from sedlib.recipe import Recipe
 from sedlib.scoring import count_levels, describe, score_text
 from sedlib.storage import check_output
@@ -124,7 +123,7 @@ def _corpus(
     frame_rate: float | None,
     say: Callable,
 ) -> Corpus:
-    stride = PRESETS[recipe.network].stride
+    stride = recipe.architecture.stride
     rate = sample_rate or folder.sample_rate()
     mel = mel_at(rate, frame_rate or folder.frame_rate(), stride)
     why = ["as asked" if given else "chosen to suit the sounds" for given in (sample_rate, frame_rate)]
@@ -139,7 +138,7 @@ def _corpus(
 
 def _suited(recipe: Recipe, corpus: Corpus, folder: Folder, say: Callable) -> Recipe:
     """The recipe, with about the same work in all however long the clips are; and room for every sequence."""
-    stride, split = PRESETS[recipe.network].stride, corpus.splits["train"]
+    stride, split = recipe.architecture.stride, corpus.splits["train"]
     clips = load_clips(split)
     if not any(audible(clip.features).any() for clip in clips):
         raise InputError([f"{folder.root}: every recording is silent"])
@@ -150,7 +149,7 @@ def _suited(recipe: Recipe, corpus: Corpus, folder: Folder, say: Callable) -> Re
         if everywhere:
             say(f"Note: tags cannot locate a class that is in every clip: {', '.join(everywhere)}")
 
-    sampler, gap = Sampler(split.tags, 0, balance=recipe.balance), PRESETS[recipe.network].reach
+    sampler, gap = Sampler(split.tags, 0, balance=recipe.balance), recipe.architecture.reach
     frames = gap + np.mean([len(clips[sampler[i]].features) for i in range(2000)]) / stride
     batch = int(np.clip(round(BATCH_FRAMES / frames), 4 if frames < 2 * BATCH_FRAMES else 2, 32))
     steps = max(100, round(recipe.steps * min(1, 1.25 * BATCH_FRAMES / (batch * frames))))
@@ -170,9 +169,7 @@ def _suited(recipe: Recipe, corpus: Corpus, folder: Folder, say: Callable) -> Re
 
 def _digest(corpus: Corpus, recipe: Recipe, seed: int) -> str:
     """Of all that decides a run, so that it never resumes from another's checkpoint."""
-    digest = hashlib.sha256(
-        repr((recipe, PRESETS[recipe.network], seed, corpus.classes, corpus.mel)).encode()
-    )
+    digest = hashlib.sha256(repr((recipe, recipe.architecture, seed, corpus.classes, corpus.mel)).encode())
     for split in corpus.splits.values():
         for clip in load_clips(split):
             digest.update(repr((clip.known, clip.events)).encode() + clip.features.half().numpy().tobytes())

@@ -53,8 +53,11 @@ def events_to_frames(events: Iterable[Event], frames: int, classes: int, frame_r
 
 def frame_span(event: Event, frame_rate: float) -> tuple[int, int]:
     """The first frame that an event overlaps, and the one after the last."""
-    # Times on the grid stay on it, whatever binary fractions make of them.
-    return math.floor(round(event.onset * frame_rate, 4)), math.ceil(round(event.offset * frame_rate, 4))
+    # Times on the grid stay on it, whatever binary fractions make of them. The slack is a ten-thousandth of
+    # a frame or of a second, whichever is less.
+    digits = 4 + max(0, math.ceil(-math.log10(frame_rate)))
+    first, end = (round(time * frame_rate, digits) for time in (event.onset, event.offset))
+    return math.floor(first), math.ceil(end)
 
 
 def frames_to_events(active: np.ndarray, frame_rate: float) -> list[Event]:
@@ -68,6 +71,12 @@ def frames_to_events(active: np.ndarray, frame_rate: float) -> list[Event]:
 def frames_to_tags(active: np.ndarray) -> np.ndarray:
     """A class is present if any of its frames is: ``(..., frames, classes) -> (..., classes)``."""
     return np.asarray(as_binary("frames", active).any(axis=-2))
+
+
+def keep_classes(events: Iterable[Event], classes: Sequence[int]) -> list[Event]:
+    """The events of some `classes`, each labelled with its class's place among them."""
+    places = {label: place for place, label in enumerate(classes)}
+    return [event._replace(label=places[event.label]) for event in events if event.label in places]
 
 
 def events_to_tags(events: Iterable[Event], classes: int) -> np.ndarray:

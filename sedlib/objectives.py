@@ -11,19 +11,22 @@ from sedlib.ctc import ctc_loss, frames_needed
 from sedlib.ctl import ctl_loss
 from sedlib.data.batches import Batch, Sampler
 from sedlib.data.corpus import Corpus, Split
-from sedlib.data.mixer import Soundscapes
+from sedlib.labelfiles import KINDS
 from sedlib.labels import Event, events_to_sequence, sequence_to_labels
 from sedlib.losses import mil_loss, slat_loss, strong_loss
 from sedlib.mixed import mixed_loss
-from sedlib.models import PRESETS, Outputs
+from sedlib.models import Outputs, TaggedOutputs
 
 if TYPE_CHECKING:
     from sedlib.recipe import Recipe
 
 CTC_LOSSES = {"ctc": 2, "ctc_labels": 1}  # their tokens a class
+_WEAK = ("mil", "slat", "mixed")  # tags are enough for these
 
 
 def _mil(out: Outputs, batch: Batch, recipe: "Recipe") -> Tensor:
+    if isinstance(out, TaggedOutputs):
+        return F.binary_cross_entropy_with_logits(out.clip_logits.float(), batch.tags.float())
     if not recipe.bag:
         return mil_loss(
             out.logits, batch.tags, recipe.pooling, attention_logits=out.attention_logits, lengths=out.lengths
@@ -59,6 +62,13 @@ LOSSES: dict[str, Callable[[Outputs, Batch, "Recipe"], Tensor]] = {
 }
 
 
+def loss_terms(recipe: "Recipe", lengths: Tensor) -> int:
+    """What a loss is a mean over, for clips of so many output frames: bags, or frames."""
+    if recipe.loss == "mil":
+        return int((-(-lengths // recipe.bag)).sum()) if recipe.bag else len(lengths)
+    return int(lengths.sum()) + len(lengths) * (recipe.loss == "ctl")
+
+
 def output_size(loss: str, classes: int) -> int:
     """The outputs that a loss needs: one a class, two if mixed, or under CTC one a token and a blank."""
     return CTC_LOSSES[loss] * classes + 1 if loss in CTC_LOSSES else classes * (2 if loss == "mixed" else 1)
@@ -72,7 +82,10 @@ def class_count(loss: str, outputs: int) -> int:
 
 
 def check_sequences(corpus: Corpus, recipe: "Recipe", sampler: Sampler) -> None:
-    """Refuse, by name, the held-out clips and the run's training clips whose order cannot be learned."""
+    """Refuse a corpus whose labels say too little, and by name, the clips whose order cannot be learned."""
+    needs = "times" if recipe.loss == "strong" or recipe.bag else "tags" if recipe.loss in _WEAK else "order"
+    if KINDS.index(known := corpus.splits["train"][0].known) < KINDS.index(needs):
+        raise ValueError(f"loss={recipe.loss!r} learns from {needs} here, and the corpus has only {known}")
     if recipe.loss not in ("ctl", *CTC_LOSSES):
         return
     drawn = sorted({sampler[position] for position in range(recipe.steps * recipe.batch_size)})
@@ -88,7 +101,7 @@ def check_sequences(corpus: Corpus, recipe: "Recipe", sampler: Sampler) -> None:
 
 
 def _outline(split: Split, index: int) -> tuple[int, list[Event]]:
-    if isinstance(split, Soundscapes):
+    if hasattr(split, "outline"):  # the same, without the features
         return split.outline(index)
     features, events = split[index]
     return len(features), events
@@ -97,7 +110,7 @@ def _outline(split: Split, index: int) -> tuple[int, list[Event]]:
 def _problem(feature_frames: int, events: list[Event], classes: int, recipe: "Recipe") -> str:
     if unknown := [label for _, _, label in events if label not in range(classes)]:
         return f"there is no class {unknown[0]}"
-    frames = -(-feature_frames // PRESETS[recipe.network].stride)
+    frames = -(-feature_frames // recipe.architecture.stride)
     tokens = _tokens(recipe, events_to_sequence(events))
     if recipe.loss == "ctl" and len(tokens) > recipe.max_concurrence * (frames + 1):
         return (

@@ -5,15 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import Tensor
 
+from sedlib.architectures import PRESETS, Architecture
 from sedlib.checks import check_count, one_of
 from sedlib.ctl import RULES
 from sedlib.data.batches import Batch
-from sedlib.models import CRNN, PRESETS, Outputs, build_model
+from sedlib.models import CRNN, Outputs
 from sedlib.objectives import LOSSES, output_size
 from sedlib.pooling import POOLINGS
 
-SCHEDULES = ("one_cycle", "plateau", "halving", "constant")
-_ONLY_FOR = {"max_concurrence": "ctl", "rule": "ctl", "mil_weight": "ctl", "warm_start": "mil", "bag": "mil"}
+SCHEDULES = ("one_cycle", "plateau", "plateau_map", "halving", "constant")
+_ONLY_FOR = dict.fromkeys(("max_concurrence", "rule", "mil_weight"), "ctl")
+_ONLY_FOR |= dict.fromkeys(("warm_start", "bag", "t_operator", "average"), "mil")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +37,11 @@ class Recipe:
     bag
         For MIL: cut each clip's frames into bags of this many, whose tags come from the event times. This
         is for studying the length of a bag; 0, for whole clips, is the only value that needs no times.
-    network, output_bias
-        Passed to `sedlib.build_model`.
+    network, width, output_bias
+        As in `sedlib.build_model`.
+    batch_norm, t_operator, window
+        Replace those of the network's `Architecture`; None keeps its batch normalisation as it is. With a
+        t-operator, the MIL loss takes the network's own clip logits, and `pooling` only scores segments.
     steps, batch_size
         The number of updates, and of clips in each.
     optimizer
@@ -46,8 +51,9 @@ class Recipe:
         The highest rate of the schedule, and the decay: decoupled, but for SGD.
     schedule
         ``"one_cycle"`` rises for a tenth of the steps and then falls along a cosine to 0; ``"plateau"``
-        multiplies the rate by `decay` after three validations with no new lowest loss; ``"halving"``
-        halves it at each validation of the run's second half; ``"constant"`` does none of these.
+        multiplies the rate by `decay` after three validations with no new lowest loss, and
+        ``"plateau_map"`` with no new highest mAP; ``"halving"`` halves it at each validation of the run's
+        second half; ``"constant"`` does none of these.
     max_gradient, max_element
         The gradient's norm, and each of its elements, are clipped to these; 0 for no clipping.
     balance
@@ -63,6 +69,8 @@ class Recipe:
         How many times the run is validated and saved, evenly spaced.
     keep
         ``"best"`` ends with the weights that had the highest validation mAP, ``"last"`` with the last.
+    average
+        A record scores the mean prediction of the weights at so many last validations; 0 for the kept ones.
     """
 
     loss: str = "mil"
@@ -73,6 +81,10 @@ class Recipe:
     warm_start: int = 0
     bag: int = 0
     network: str = "small"
+    width: float = 1.0
+    batch_norm: bool | None = None
+    t_operator: str | None = None
+    window: int = 24
     output_bias: float = -2.0
     steps: int = 1200
     batch_size: int = 16
@@ -91,6 +103,7 @@ class Recipe:
     jitter: bool = False
     validations: int = 10
     keep: str = "best"
+    average: int = 0
 
     def __post_init__(self) -> None:
         one_of("loss", self.loss, LOSSES)
@@ -104,11 +117,13 @@ class Recipe:
             raise ValueError("attention weights are only learned with loss='mil'")
         if self.pooling == "attention" and (self.warm_start or self.bag):
             raise ValueError("attention pooling takes no warm_start and no bag")
+        if self.architecture.t_operator and (self.pooling == "attention" or self.warm_start or self.bag):
+            raise ValueError("a t_operator takes no attention pooling, no warm_start and no bag")
         for name, loss in _ONLY_FOR.items():
             allowed = self.loss == loss or (self.loss, name) == ("mixed", "max_concurrence")
             if not allowed and getattr(self, name) != getattr(Recipe, name):
                 raise ValueError(f"{name} is only for loss={loss!r}; got loss={self.loss!r}")
-        for name in ("warm_start", "bag"):
+        for name in ("warm_start", "bag", "average"):
             if getattr(self, name) != 0:
                 check_count(name, getattr(self, name))
         for name in ("steps", "batch_size", "validations", "max_concurrence"):
@@ -123,12 +138,17 @@ class Recipe:
             if isinstance(value, np.generic):  # from a sweep; a checkpoint or a record takes plain numbers
                 object.__setattr__(self, name, value.item())
 
+    @property
+    def architecture(self) -> Architecture:
+        """The preset, with this recipe's changes to it."""
+        preset = PRESETS[self.network].scaled(self.width)
+        batch_norm = preset.batch_norm if self.batch_norm is None else self.batch_norm
+        return replace(preset, batch_norm=batch_norm, t_operator=self.t_operator, window=self.window)
+
     def build(self, classes: int, bands: int) -> CRNN:
         """The untrained network, with the outputs that its loss needs for so many classes."""
         attention, outputs = self.pooling == "attention", output_size(self.loss, classes)
-        return build_model(
-            self.network, classes=outputs, bands=bands, attention=attention, output_bias=self.output_bias
-        )
+        return CRNN(self.architecture, outputs, bands, attention, self.output_bias)
 
     def at(self, step: int) -> "Recipe":
         """The recipe in force at a step, counted from 0."""

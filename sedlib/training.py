@@ -1,9 +1,11 @@
 """The one training loop."""
 
 import math
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field
+from itertools import islice
 from pathlib import Path
 from time import perf_counter
 
@@ -11,16 +13,20 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from sedlib.data.batches import Sampler, collate, examples
-from sedlib.data.corpus import Clip, Corpus, Split
+from sedlib.data.batches import Sampler
+from sedlib.data.corpus import Clip, Corpus, Split, has_times
+from sedlib.distributed import ALONE, Team, TeamBatchNorm, replace_norms
 from sedlib.evaluation import predict
-from sedlib.gradient_flow import GROUPS, summarise_gradient, tally_gradient
+from sedlib.gradient_flow import summarise_gradient
 from sedlib.metrics import ranking_metrics
 from sedlib.models import CRNN
-from sedlib.muon import Muon
-from sedlib.objectives import CTC_LOSSES, check_sequences
+from sedlib.objectives import check_sequences
+from sedlib.optimising import learning_rate
 from sedlib.recipe import Recipe
+from sedlib.stepping import Batches, Stepper
 from sedlib.storage import atomic
+
+_MOST_IN_MEMORY = 2000  # held-out clips; a larger split is read again each time
 
 
 @dataclass
@@ -28,13 +34,24 @@ class Progress:
     """How far a run has come.
 
     `history` has a row for each validation: the step, the learning rate, the training loss and gradient flow
-    since the row before, and the validation scores. `kept` holds the weights of the step `kept_step`.
+    since the row before, and the validation scores. `kept` holds the weights of the step `kept_step`,
+    and `recent` those of the last validations that the recipe would `average`.
     """
 
     history: list[dict[str, float]] = field(default_factory=list)
     kept: dict[str, torch.Tensor] = field(default_factory=dict)
     kept_step: int = 0
     seconds: float = 0.0
+    recent: list[dict[str, torch.Tensor]] = field(default_factory=list)
+
+    def add(self, row: dict[str, float], model: CRNN, recipe: Recipe) -> None:
+        """Note a validation, and keep the network's weights if the recipe wants them."""
+        weights = deepcopy(model.state_dict())
+        if recipe.keep == "last" or all(row["map"] > old["map"] for old in self.history):
+            self.kept, self.kept_step = weights, int(row["step"])
+        if recipe.average:
+            self.recent = [*self.recent, weights][-recipe.average :]
+        self.history.append(row)
 
 
 def resolve_device(device: str) -> torch.device:
@@ -55,6 +72,9 @@ def train(
     checkpoint: Path | None = None,
     progress_bar: bool | None = None,
     report: Callable[[dict[str, float]], None] | None = None,
+    team: Team = ALONE,
+    mixed_precision: bool | None = None,
+    workers: int | None = None,
 ) -> tuple[CRNN, Progress]:
     """Train a network on a corpus's ``train`` split, validating on its ``validation`` split.
 
@@ -70,97 +90,73 @@ def train(
         By default, shown on a terminal only.
     report
         Called with each new row of the history, once it is saved.
+    team
+        Under ``torchrun``, pass `Team.join` in every process. They share each batch of ``recipe.batch_size``
+        clips, so their number changes the result only by rounding, and may change when a run resumes.
+    mixed_precision
+        Run the convolutions in bfloat16, and the rest in float32. By default, on a GPU that has the type.
+    workers
+        Processes that make batches ahead, on Linux. By default, up to 8 for a GPU and none for a CPU.
     """
     where = resolve_device(device)
-    split, classes, frame_rate = corpus.splits["train"], len(corpus.classes), corpus.mel.frame_rate
+    if team.size > recipe.batch_size:
+        raise ValueError(f"{team.size} processes cannot share a batch of {recipe.batch_size} clips")
+    if team.size > 1 and recipe.loss == "mixed":
+        raise ValueError("the mixed loss weighs the clips of a batch against each other; use one process")
+    split, frame_rate, gpu = corpus.splits["train"], corpus.mel.frame_rate, where.type == "cuda"
+    if team.follow(task := (len(split), corpus.classes, seed, recipe.steps)) != task:
+        raise ValueError("this process has other clips or settings than the first; give each the same")
     sampler = Sampler(split.tags, seed, balance=recipe.balance)
     check_sequences(corpus, recipe, sampler)
-    validation = load_clips(corpus.splits["validation"])
-    model = _initial_model(split, recipe, classes, seed).to(where)
-    optimizers = _optimizers(model, recipe)
+    validation = held_out(corpus.splits["validation"]) if team.leads else []
+    model = _initial_model(split, recipe, len(corpus.classes), seed).to(where)
+    if team.size > 1:
+        replace_norms(model, TeamBatchNorm)
+    if mixed_precision is None:
+        mixed_precision = gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+    if workers is None:
+        cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        workers = min(8, cores - 1) if gpu else 0
+    stepper = Stepper(model, recipe, team, mixed_precision)
     identity = {"recipe": asdict(recipe), "seed": seed, "classes": corpus.classes, "mel": asdict(corpus.mel)}
-    progress = Progress()
-    if checkpoint and checkpoint.exists():
-        state = torch.load(checkpoint, map_location=where, weights_only=True)
-        defaults = asdict(type(recipe)())  # for the settings that were added since it was saved
-        if state["identity"] | {"recipe": defaults | state["identity"]["recipe"]} != identity:
-            raise ValueError(f"{checkpoint} belongs to another run; delete it or choose another file")
-        model.load_state_dict(state["model"])
-        for optimizer, saved in zip(optimizers, state["optimizers"], strict=True):
-            optimizer.load_state_dict(saved)
-        progress = Progress(**state["progress"])
+    progress = _resume(checkpoint, identity, stepper) if checkpoint else Progress()
 
     done = int(progress.history[-1]["step"]) if progress.history else 0
-    stops = sorted(
-        {math.ceil(recipe.steps * (i + 1) / recipe.validations) for i in range(recipe.validations)}
-    )
-    changes = {name: getattr(recipe, name) for name in ("augment", "overlay", "low_pass", "noise", "jitter")}
-    hidden = None if progress_bar is None else not progress_bar
+    stops = {math.ceil(recipe.steps * (i + 1) / recipe.validations) for i in range(recipe.validations)}
+    stream = Batches(corpus, recipe, sampler, team).stream(range(done, recipe.steps), where, workers)
+    batches = enumerate(stream, done)
+    hidden = not team.leads or (None if progress_bar is None else not progress_bar)
     with tqdm(total=recipe.steps, initial=done, unit="step", disable=hidden, leave=False) as bar:
-        for stop in (stop for stop in stops if stop > done):
-            started, losses, tally = perf_counter(), [], torch.zeros(len(GROUPS), 4, dtype=torch.float64)
+        for stop in sorted(stop for stop in stops if stop > done):
+            started, losses, tally = perf_counter(), [], torch.zeros(())
             model.train()
-            for step in range(done, stop):
-                positions = range(step * recipe.batch_size, (step + 1) * recipe.batch_size)
-                clips = examples(split, sampler, positions, mel=corpus.mel, **changes)
-                batch = collate(clips, classes, frame_rate, model.architecture.stride).to(where)
-                outputs = model.outputs(batch.features, batch.lengths)
-                outputs.logits.retain_grad()
-                loss = recipe.at(step).loss_of(outputs, batch)
-                if not loss.isfinite():
-                    raise FloatingPointError(
-                        f"the loss is {loss.item()} at step {step}; lower the learning rate"
-                    )
-                model.zero_grad()
-                loss.backward()
-                if recipe.max_gradient:
-                    torch.nn.utils.clip_grad_norm_(model.parameters(), recipe.max_gradient)
-                if recipe.max_element:
-                    torch.nn.utils.clip_grad_value_(model.parameters(), recipe.max_element)
+            for step, batch in islice(batches, stop - done):
                 rate = learning_rate(recipe, step, progress.history)
-                for optimizer in optimizers:
-                    optimizer.param_groups[0]["lr"] = rate
-                    optimizer.step()
-                assert outputs.logits.grad is not None
-                if recipe.loss not in (*CTC_LOSSES, "mixed"):  # it needs an output a class, and times
-                    tally += tally_gradient(outputs.logits.grad, batch, outputs.lengths)
-                losses.append(loss.item())
+                loss, pushes = stepper(batch, step, rate)
+                losses.append(loss)
+                tally = tally + pushes
                 bar.update()
 
             done = stop
+            scores = _validate(model, validation, recipe.at(stop - 1), frame_rate) if team.leads else {}
             row = {"step": stop, "learning_rate": rate, "loss": float(np.mean(losses))}
-            row |= _validate(model, validation, recipe.at(stop - 1), frame_rate) | summarise_gradient(tally)
-            if recipe.keep == "last" or all(row["map"] > old["map"] for old in progress.history):
-                progress.kept, progress.kept_step = deepcopy(model.state_dict()), stop
-            progress.history.append(row)
+            row |= team.follow(scores) | summarise_gradient(team.total(tally))
+            progress.add(row, model, recipe)
             progress.seconds += perf_counter() - started
             bar.set_postfix(loss=row["loss"], mAP=row["map"])
-            if checkpoint:
-                state = {"model": model.state_dict(), "optimizers": [o.state_dict() for o in optimizers]}
-                with atomic(checkpoint) as scratch:
-                    torch.save({**state, "identity": identity, "progress": vars(progress)}, scratch)
+            if checkpoint and team.leads:
+                _save(checkpoint, identity, stepper, progress)
             if report:
                 report(row)
+    if team.size > 1:
+        replace_norms(model, torch.nn.BatchNorm2d)
     model.load_state_dict(progress.kept)
     return model.eval(), progress
 
 
-def learning_rate(recipe: Recipe, step: int, history: list[dict[str, float]]) -> float:
-    """The rate for a step, counted from 0, given the validations so far."""
-    rate = recipe.learning_rate
-    if recipe.schedule == "one_cycle":
-        along = (step + 0.5) / recipe.steps
-        return rate * (along / 0.1 if along < 0.1 else (1 + math.cos(math.pi * (along - 0.1) / 0.9)) / 2)
-    if recipe.schedule == "halving":
-        return rate / 2 ** max(0, len(history) + 1 - recipe.validations // 2)
-    if recipe.schedule == "plateau":
-        lowest, waited = math.inf, 0
-        for row in history:
-            waited = 0 if row["validation_loss"] < lowest else waited + 1
-            lowest = min(lowest, row["validation_loss"])
-            if waited == 3:
-                rate, waited = rate * recipe.decay, 0
-    return rate
+def held_out(split: Split) -> Sequence[Clip] | Split:
+    """A split that is to be read several times: its clips, or if they are many, the split itself."""
+    return load_clips(split) if len(split) <= _MOST_IN_MEMORY else split
 
 
 def load_clips(split: Split, most: int | None = None) -> list[Clip]:
@@ -179,27 +175,39 @@ def _initial_model(split: Split, recipe: Recipe, classes: int, seed: int) -> CRN
     return model
 
 
-def _optimizers(model: CRNN, recipe: Recipe) -> list[torch.optim.Optimizer]:
-    if recipe.optimizer == "sgd":
-        return [
-            torch.optim.SGD(model.parameters(), momentum=0.9, nesterov=True, weight_decay=recipe.weight_decay)
-        ]
-    hidden = model.hidden_weights() if recipe.optimizer == "muon" else []
-    rest = [p for p in model.parameters() if not any(p is weight for weight in hidden)]
-    adam = torch.optim.AdamW(rest, weight_decay=recipe.weight_decay)
-    return [adam, Muon(hidden, weight_decay=recipe.weight_decay)] if hidden else [adam]
+def _save(checkpoint: Path, identity: dict, stepper: Stepper, progress: Progress) -> None:
+    state = {"model": stepper.model.state_dict(), "optimizers": [o.state_dict() for o in stepper.optimizers]}
+    with atomic(checkpoint) as scratch:
+        torch.save({**state, "identity": identity, "progress": vars(progress)}, scratch)
 
 
-def _validate(model: CRNN, clips: list[Clip], recipe: Recipe, frame_rate: float) -> dict[str, float]:
+def _resume(checkpoint: Path, identity: dict, stepper: Stepper) -> Progress:
+    """Only the first process reads the file, so machines need no common disk."""
+    found = stepper.team.leads and checkpoint.exists()
+    state = stepper.team.follow(torch.load(checkpoint, "cpu", weights_only=True) if found else None)
+    if state is None:
+        return Progress()
+    defaults = asdict(type(stepper.recipe)())  # for the settings that were added since it was saved
+    if state["identity"] | {"recipe": defaults | state["identity"]["recipe"]} != identity:
+        raise ValueError(f"{checkpoint} belongs to another run; delete it or choose another file")
+    stepper.model.load_state_dict(state["model"])
+    for optimizer, saved in zip(stepper.optimizers, state["optimizers"], strict=True):
+        optimizer.load_state_dict(saved)
+    return Progress(**state["progress"])
+
+
+def _validate(
+    model: CRNN, clips: Sequence[Clip] | Split, recipe: Recipe, frame_rate: float
+) -> dict[str, float]:
     """Validation scores. Each F1 is under thresholds tuned on these same clips, so it runs a little high."""
-    predictions, loss = predict(model, clips, recipe, frame_rate)
+    predictions, loss = predict(model, clips, recipe, frame_rate, frames=has_times(clips))
     on_tags = predictions.tune("tags")
     row = {
         "validation_loss": loss,
         "map": ranking_metrics(*predictions.items["tagging"]).map,
         "tagging_f1": predictions.counts("tagging", on_tags).f1,
     }
-    if any(clip.known != "times" for clip in clips):
+    if not predictions.logits:
         return row
     return row | {
         "segment_f1": predictions.counts("segment", on_tags).f1,

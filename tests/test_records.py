@@ -78,7 +78,7 @@ def trained(tmp_path, monkeypatch):
     """The seeds that get trained, by a stand-in for training. Seed 0 has a published record."""
     seeds = []
 
-    def fake(experiment, seed, device, cache):
+    def fake(experiment, seed, device, cache, team):
         seeds.append(seed)
         return Record(store(cache / "records", experiment, seed, by="reader"), "live")
 

@@ -14,8 +14,9 @@ from sedlib.data.corpus import Clip
 from sedlib.evaluation import Predictions, predict
 from sedlib.gradient_flow import summarise_gradient, tally_gradient
 from sedlib.muon import orthogonalise
+from sedlib.optimising import learning_rate
 from sedlib.recipe import Recipe
-from sedlib.training import learning_rate, load_clips, train
+from sedlib.training import load_clips, train
 
 TINY = Recipe(steps=6, batch_size=4, validations=3)
 

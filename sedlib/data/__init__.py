@@ -1,5 +1,6 @@
 """Corpora, the soundscape mixer, and the batches that training draws from them."""
 
+import hashlib
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -9,7 +10,10 @@ from sedlib.data import arctic, esc10, finch, synthetic
 from sedlib.data.corpus import Corpus
 from sedlib.data.download import corpus_folder
 from sedlib.data.folder import contents_digest, timed_folder
+from sedlib.data.index import read_about
 from sedlib.data.mixer import mix_corpus
+from sedlib.data.model_labelled import labels_file, model_labelled_corpus
+from sedlib.data.official import OFFICIAL, official_contents, official_corpus
 from sedlib.data.recordings import recorded_corpus
 from sedlib.data.splitting import folder_corpus
 from sedlib.data.survey import mel_at
@@ -17,7 +21,7 @@ from sedlib.features import THESIS_MEL, Mel
 
 MIXED = {"synthetic": synthetic, "esc10": esc10}
 RECORDED = {"arctic": arctic, "finch": finch}
-CORPORA = (*MIXED, *RECORDED)
+CORPORA = (*MIXED, *RECORDED, *OFFICIAL)
 
 
 def load_corpus(name: str, *, mel: Mel | None = None, held_out: int = 600, sparse: bool = False) -> Corpus:
@@ -27,20 +31,29 @@ def load_corpus(name: str, *, mel: Mel | None = None, held_out: int = 600, spars
     ----------
     name
         ``"synthetic"`` or ``"esc10"``, which are soundscapes; or ``"arctic"`` or ``"finch"``, which are
-        continuous recordings; or the path of a folder of audio that holds label files with times.
+        continuous recordings; or ``"dcase2017"`` or ``"audioset"``, which you bring. Or a path: of a folder
+        of audio that holds label files with times, or of one that `sedlib.labelling.label_corpus` wrote.
     mel
-        By default, the thesis's features for soundscapes, and ones that suit each of the others.
+        By default, the thesis's features, but for recordings and folders, which get ones that suit them.
     held_out
-        The number of clips in each split but training. Recordings may have fewer.
+        The number of clips in each split but training. Recordings may have fewer, and the splits of
+        ``"dcase2017"`` and ``"audioset"`` are always whole.
     sparse
         Mix soundscapes more like DCASE 2017's clips: at most one class, which fills most of the clip.
     """
     check_corpus(name, sparse)
-    return _load(name, "" if name in CORPORA else contents_digest(name), mel, held_out, sparse)
+    return _load(name, corpus_contents(name), mel, held_out, sparse)
 
 
 @lru_cache(maxsize=2)
 def _load(name: str, contents: str, mel: Mel | None, held_out: int, sparse: bool) -> Corpus:
+    if name in OFFICIAL:
+        return official_corpus(name, mel or THESIS_MEL)
+    if source_of(name) != name and (path := labels_file(name)):
+        about = read_about(path)
+        if about["corpus"] not in CORPORA and about["contents"] != corpus_contents(about["corpus"]):
+            raise ValueError(f"{about['corpus']} has changed since {path} was made from it; label it again")
+        return model_labelled_corpus(path, load_corpus(about["corpus"], mel=mel))
     if contents:
         mel = mel or mel_for(name, 4)
         return folder_corpus(timed_folder(name), mel, 1, seed=0, splits=["validation", "test"], most=held_out)
@@ -55,6 +68,22 @@ def _load(name: str, contents: str, mel: Mel | None, held_out: int, sparse: bool
     )
 
 
+def corpus_contents(name: str) -> str:
+    """Changes with the files that a user brings for a corpus; empty for the book's own corpora."""
+    if name in CORPORA:
+        return official_contents(name) if name in OFFICIAL else ""
+    if path := labels_file(name):
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:12] + corpus_contents(source_of(name))
+    return contents_digest(name)
+
+
+def source_of(name: str) -> str:
+    """The corpus whose audio a model-labelled corpus uses; any other corpus is its own source."""
+    path = None if name in CORPORA else labels_file(name)
+    return read_about(path)["corpus"] if path else name
+
+
 def check_corpus(name: str, sparse: bool = False) -> None:
     """Refuse a corpus that does not exist."""
     if name not in CORPORA and not (isinstance(name, str) and name and Path(name).expanduser().is_dir()):
@@ -65,7 +94,7 @@ def check_corpus(name: str, sparse: bool = False) -> None:
 
 def mel_for(name: str, stride: int) -> Mel:
     """A corpus's features, at the hop that gives a network of this `stride` the corpus's frame rate."""
-    if name not in CORPORA:
+    if (name := source_of(name)) not in CORPORA:
         folder = timed_folder(name)
         return mel_at(folder.sample_rate(), folder.frame_rate(), stride)
     mel, frame_rate = (

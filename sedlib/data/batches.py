@@ -5,10 +5,11 @@ position, so a run can resume at any step, and processes can share a batch, with
 """
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
@@ -59,9 +60,12 @@ class Sampler:
     time (section 3.2.3); clips with no tags are one more class. Without it, all the clips form one round.
     """
 
-    def __init__(self, tags: np.ndarray, seed: int, *, balance: bool) -> None:
-        members = [*tags.T, ~tags.any(axis=1)] if balance else [np.ones(len(tags))]
-        self.groups = [np.flatnonzero(member) for member in members if member.any()]
+    def __init__(self, tags: Any, seed: int, *, balance: bool) -> None:
+        groups = [np.arange(tags.shape[0])]
+        if balance:
+            columns = sparse.csc_array(tags)
+            groups = [*np.split(columns.indices, columns.indptr[1:-1]), np.flatnonzero(tags.sum(axis=1) == 0)]
+        self.groups = [group for group in groups if len(group)]
         self.seed = seed
         self._orders: dict[int, tuple[int, np.ndarray]] = {}  # each group's latest round
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from torch import Tensor
@@ -41,12 +41,21 @@ CLIPS = {"tags": TaggedClip, "order": OrderedClip, "times": Clip}
 
 
 class Split(Protocol):
-    """Clips by index. Their `tags`, ``(clips, class)``, are known without loading any of them."""
+    """Clips by index. Their `tags`, ``(clips, class)``, are known without loading any of them.
 
-    tags: np.ndarray
+    The tags are a boolean array, or for a large corpus a sparse one of SciPy's.
+    """
 
+    @property
+    def tags(self) -> Any: ...
+    def __hash__(self) -> int: ...
     def __len__(self) -> int: ...
     def __getitem__(self, index: int) -> Clip: ...
+
+
+def has_times(clips: Sequence[Clip] | Split) -> bool:
+    """Whether the events of every clip have times."""
+    return all(clips[index].known == "times" for index in range(len(clips)))
 
 
 @dataclass(frozen=True)
@@ -55,11 +64,15 @@ class Corpus:
 
     Every corpus has ``train``, ``validation`` and ``test``. Soundscapes add ``shifted`` and
     ``shifted_validation``: the test and validation sources under other recording conditions.
+    `targets` are classes to be scored on their own as well, on ``target_validation`` and ``target_test``.
+    `notes` say which of a user's clips were left out, and why.
     """
 
     classes: tuple[str, ...]
     mel: Mel
     splits: dict[str, Split]
+    targets: tuple[int, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 def label_statistics(

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from sedlib.checks import check_count, one_of
-from sedlib.data import CORPORA, RECORDED, check_corpus, load_corpus, mel_for
+from sedlib.data import CORPORA, RECORDED, check_corpus, corpus_contents, load_corpus, mel_for, source_of
 from sedlib.data.corpus import Corpus
 from sedlib.data.export import TABLES
-from sedlib.data.folder import contents_digest, timed_folder
-from sedlib.models import PRESETS
+from sedlib.data.folder import timed_folder
+from sedlib.data.targets import target_corpus
+from sedlib.features import Mel
 from sedlib.recipe import Recipe
 
 
@@ -25,7 +26,7 @@ class Configuration:
         """A folder is known by its whole path and its `contents`, so no run on other data is reused."""
         if self.corpus not in CORPORA:
             object.__setattr__(self, "corpus", str(Path(self.corpus).expanduser().resolve()))
-        object.__setattr__(self, "contents", "" if self.corpus in CORPORA else contents_digest(self.corpus))
+        object.__setattr__(self, "contents", corpus_contents(self.corpus))
 
     def main_settings(self) -> str:
         """For the name of a run."""
@@ -53,31 +54,53 @@ class Experiment(Recipe, Configuration):
     Parameters
     ----------
     corpus
-        A name or a folder, for `sedlib.data.load_corpus`. For a folder, `contents` is set to a digest of it.
+        A name or a folder, for `sedlib.data.load_corpus`. `contents` is set to a digest of any files that
+        you bring for it.
     held_out, sparse
         Passed to it.
     n_fft
         The length of the Fourier transform. The thesis pads its window of 1,024 samples to 4,096, which only
         interpolates the spectrum; the default leaves that time to training.
+    feature_rate
+        Feature frames a second; 0 for the rate at which the network's output has the corpus's frame rate.
+    only_targets
+        Train on the corpus's target classes alone, and on the clips that hold them.
+    shifted
+        Also score the corpus's shifted splits, if it has any.
     """
 
     corpus: str = "synthetic"
     held_out: int = 600
     sparse: bool = False
     n_fft: int = 1024
+    feature_rate: int = 0
+    only_targets: bool = False
+    shifted: bool = True
     contents: str = ""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_corpus(self.corpus, self.sparse)
         check_count("held_out", self.held_out)
+        if self.feature_rate != 0:
+            check_count("feature_rate", self.feature_rate)
         self.settle_corpus()
 
+    @property
+    def mel(self) -> Mel:
+        """The features, at the hop that gives this network the corpus's frame rate."""
+        mel = mel_for(self.corpus, self.architecture.stride)
+        if self.feature_rate:
+            mel = replace(mel, hop=-(-mel.sample_rate // self.feature_rate))
+        named = source_of(self.corpus) in CORPORA
+        return replace(mel, n_fft=self.n_fft if named else max(self.n_fft, mel.n_fft))
+
     def load_corpus(self) -> Corpus:
-        """The corpus, with features at the hop that gives this network the corpus's frame rate."""
-        mel = mel_for(self.corpus, PRESETS[self.network].stride)
-        mel = replace(mel, n_fft=self.n_fft if self.corpus in CORPORA else max(self.n_fft, mel.n_fft))
-        return load_corpus(self.corpus, mel=mel, held_out=self.held_out, sparse=self.sparse)
+        """The corpus, with those features."""
+        corpus = load_corpus(self.corpus, mel=self.mel, held_out=self.held_out, sparse=self.sparse)
+        splits = {name: split for name, split in corpus.splits.items() if self.shifted or "shift" not in name}
+        corpus = replace(corpus, splits=splits)
+        return target_corpus(corpus) if self.only_targets else corpus
 
     def main_settings(self) -> str:
         return f"{self.loss}-{self.pooling}"
@@ -130,5 +153,6 @@ def book_recipe(corpus: str, **changes: Any) -> Experiment:
     A folder is treated as the recordings are if its events are short, and otherwise as the soundscapes are.
     """
     check_corpus(corpus)
-    short = corpus in RECORDED or (corpus not in CORPORA and timed_folder(corpus).frame_rate() >= 50)
+    source = source_of(corpus)
+    short = source in RECORDED or (source not in CORPORA and timed_folder(source).frame_rate() >= 50)
     return replace(_FOR_RECORDINGS if short else Experiment(), corpus=corpus, **changes)

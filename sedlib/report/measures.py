@@ -4,11 +4,13 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from sedlib.data.corpus import Split
+from sedlib.data.corpus import Corpus, Split
 from sedlib.data.mixer import Soundscapes
 from sedlib.data.recordings import Recordings
-from sedlib.evaluation import TUNINGS, Predictions
+from sedlib.data.targets import target_classes, target_split
+from sedlib.evaluation import Predictions
 from sedlib.metrics import Counts, confusion_matrix, ranking_metrics
+from sedlib.objectives import CTC_LOSSES
 from sedlib.report.records import pack_picture
 
 SWEEP = [0.001, 0.003, 0.01, 0.02, *(i / 20 for i in range(1, 20)), 0.98, 0.99]
@@ -16,26 +18,57 @@ EXAMPLES = 4
 LENGTHS = [0.0, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0]  # the shortest event of each group, in seconds
 
 
-def measure(predictions: dict[str, Predictions]) -> dict:
-    """Tune thresholds on the validation split, and score every split with them."""
-    thresholds = {on: predictions["validation"].tune(on) for on in TUNINGS}
+def measure(predictions: dict[str, Predictions], corpus: Corpus) -> dict:
+    """Tune thresholds on validation data, and score every split with them, as far as its labels allow."""
+    validation, test = predictions["validation"], predictions["test"]
+    # DCASE 2017's validation clips have no times. Its evaluation set has, and is not the thesis's test set.
+    timed = validation if validation.logits else predictions.get("evaluation")
+    thresholds = {"tags": validation.tune("tags")}
+    thresholds |= {on: timed.tune(on) for on in ("segments", "frames") if timed}
     scores = {}
-    for split in ("validation", "test", "shifted"):
+    for split in ("validation", "test", "evaluation", "shifted"):
         if found := predictions.get(split):
-            ranking = ranking_metrics(*found.items["tagging"])
-            scores[split] = {on: _scores(found, values) for on, values in thresholds.items()}
-            scores[split]["ranking"] = _attributes(ranking, "map mauc d_prime ap auc left_out")
-            tokens = "error_rate substitutions deletions insertions tokens"
-            scores[split]["tokens"] = _attributes(found.token_errors(), tokens)
+            fair = {"tags": thresholds["tags"]} if split == "evaluation" else thresholds
+            scores[split] = _split_scores(found, fair)
     if "shifted" in predictions:
         thresholds["retuned"] = predictions["shifted_validation"].tune("frames")
         scores["shifted"]["retuned"] = _scores(predictions["shifted"], thresholds["retuned"])
 
-    test = predictions["test"]
+    contents: dict = {"thresholds": thresholds, "scores": scores}
+    if test.loss not in CTC_LOSSES:
+        classes = target_classes(corpus)
+        tuning, scored = (predictions[target_split(corpus, s)].only(classes) for s in ("validation", "test"))
+        if tuning.events and scored.events:
+            names = {"classes": [corpus.classes[c] for c in classes], "clips": len(scored.events)}
+            contents["targets"] = names | _split_scores(scored, {"tags": tuning.tune("tags")})
+    return contents | (_localisation(test, thresholds) if test.logits else {})
+
+
+def tagging_scores(predictions: dict[str, Predictions]) -> dict:
+    """Each split's tagging F1 and mAP, under thresholds tuned on validation tags."""
+    thresholds = predictions["validation"].tune("tags")
+    return {
+        name: {
+            "f1": found.counts("tagging", thresholds).f1,
+            "map": ranking_metrics(*found.items["tagging"]).map,
+        }
+        for name, found in predictions.items()
+    }
+
+
+def _split_scores(found: Predictions, thresholds: dict[str, np.ndarray]) -> dict:
+    scores = {on: _scores(found, values) for on, values in thresholds.items()}
+    ranking = ranking_metrics(*found.items["tagging"])
+    scores["ranking"] = _attributes(ranking, "map mauc d_prime ap auc left_out")
+    if found.logits:
+        tokens = "error_rate substitutions deletions insertions tokens"
+        scores["tokens"] = _attributes(found.token_errors(), tokens)
+    return scores
+
+
+def _localisation(test: Predictions, thresholds: dict[str, np.ndarray]) -> dict:
     sweep = [test.counts("segment", threshold) for threshold in SWEEP]
     return {
-        "thresholds": thresholds,
-        "scores": scores,
         "sweep": {
             "threshold": SWEEP,
             "f1": [c.f1 for c in sweep],
@@ -48,7 +81,7 @@ def measure(predictions: dict[str, Predictions]) -> dict:
         },
         "false_alarms": _false_alarms(test, thresholds["tags"]),
         "frames": _frame_statistics(test),
-        "by_length": _by_length(test, thresholds["frames"]),
+        "by_length": _by_length(test, thresholds.get("frames", thresholds["tags"])),
     }
 
 
@@ -85,6 +118,8 @@ def _sources(split: Split, index: int) -> list[str]:
 
 
 def _scores(predictions: Predictions, thresholds: np.ndarray) -> dict:
+    if not predictions.logits:
+        return {"tagging": _counts(predictions.counts("tagging", thresholds))}
     levels = ("tagging", "segment", "frame", "event")
     scores = {level: _counts(predictions.counts(level, thresholds)) for level in levels}
     errors = predictions.timing(thresholds)
@@ -113,7 +148,7 @@ def _false_alarms(predictions: Predictions, thresholds: np.ndarray) -> dict:
 def _by_length(predictions: Predictions, thresholds: np.ndarray) -> dict:
     """For reference events by length: how many a detection touches, in how many pieces, and how fully."""
     rows = []
-    for found, true in zip(predictions.detect(thresholds), predictions.events, strict=True):
+    for found, true in zip(predictions.detect(thresholds), predictions.timed_events, strict=True):
         for onset, offset, label in true:
             overlaps = [min(offset, e.offset) - max(onset, e.onset) for e in found if e.label == label]
             pieces, length = [overlap for overlap in overlaps if overlap > 1e-6], round(offset - onset, 6)

@@ -21,7 +21,7 @@ from matplotlib.figure import Figure
 from myst_nb import glue
 
 from sedlib.audio import load_audio, to_mp3
-from sedlib.data import RECORDED, esc10
+from sedlib.data import OFFICIAL, RECORDED, esc10, source_of
 from sedlib.data.download import ADDRESSES, address, corpus_folder, on_disk
 from sedlib.data.mixer import Soundscapes
 from sedlib.data.noise import RATE
@@ -98,7 +98,7 @@ def verdict(claim: Claim, source: str) -> None:
         detail = (
             f"<details><summary>Comparisons ({tally})</summary>{_table(pd.DataFrame(rows).T, 2)}</details>"
         )
-    text = f"{claim.statement} (thesis, {claim.where})."
+    text = f"{claim.statement} ({claim.paper}, {claim.where})."
     heading = f"Claim {claim.number}: {claim.verdict}."
     _html(
         f'<div class="sed-claim {claim.verdict.replace(" ", "-")}"><p><b>{heading}</b> {escape(text)} '
@@ -136,6 +136,9 @@ def play_example(record: Record, number: int) -> None:
     )
     if real and not on_disk(corpus):
         _html(f"<p>{name} is made from:<br>{credits}</p>", name)
+        return
+    if corpus in OFFICIAL or source_of(corpus) != corpus:  # a store holds no sound
+        _html(f"<p>{escape(name)}</p>", name)
         return
     split = Experiment(**record["config"]).load_corpus().splits["test"]
     if isinstance(split, Recordings):

@@ -8,6 +8,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 
+from sedlib.distributed import Team
 from sedlib.report.experiment import Experiment, Trial
 from sedlib.report.records import PUBLISHED, Record, find_record
 from sedlib.report.runs import run
@@ -56,8 +57,9 @@ def get_results(
 ) -> Results:
     """A record for each system and seed: the published one, or else yours from the cache, or else a new one.
 
-    With `retrain`, all are trained afresh. Runs go one to a core, or one after another on a GPU. A record
-    from before the entry `needs` was measured is passed over.
+    With `retrain`, all are trained afresh. Runs go one to a core, or one after another on a GPU; under
+    ``torchrun``, all its processes train each run together. A record from before the entry `needs` was
+    measured is passed over.
     """
     staging = Path(os.environ[STAGING]) if os.environ.get(STAGING) else None
     if os.environ.get(PUBLISHED_ONLY):
@@ -67,12 +69,15 @@ def get_results(
     else:
         places = {"recorded": PUBLISHED, "cached": cache_folder() / "records"}
 
+    team = Team.join(resolve_device(device))
     found: dict[tuple[Experiment | Trial, int], Record] = {}
     runs = dict.fromkeys((experiment, seed) for seed in seeds for experiment in systems.values())
     for key in runs:
         candidates = (find_record(folder, *key, origin) for origin, folder in places.items())
         if record := next((r for r in candidates if r and needs in r.data), None):
             found[key] = record
+    known = team.follow([found.get(key) for key in runs])  # machines may have different caches
+    found = {key: record for key, record in zip(runs, known, strict=True) if record}
     if missing := [key for key in runs if key not in found]:
         if os.environ.get(PUBLISHED_ONLY):
             names = ", ".join(experiment.run_name(seed) for experiment, seed in missing)
@@ -80,14 +85,18 @@ def get_results(
                 f"No published record for {names}. `make reproduce` trains and publishes."
             )
         cores = joblib.cpu_count(only_physical_cores=True) if resolve_device(device).type == "cpu" else 1
-        jobs = min(cores, len(missing))
+        jobs = min(cores, len(missing)) if team.size == 1 else 1
         print(f"Training {len(missing)} of {len(runs)} runs, {jobs} at a time.", flush=True)
         parallel = joblib.Parallel(jobs, batch_size=1, return_as="generator")
-        records = parallel(joblib.delayed(_run)(*key, device, cache_folder(), staging) for key in missing)
+        records = parallel(
+            joblib.delayed(_run)(*key, device, cache_folder(), staging, team) for key in missing
+        )
         for count, (key, record) in enumerate(zip(missing, records, strict=True), 1):
             found[key] = record
             seconds = record["provenance.training_seconds"]
             print(f"{count}/{len(missing)}  {record.path.stem}  {seconds:.0f} s", flush=True)
+    for note in dict.fromkeys(note for record in found.values() for note in record.data.get("notes", ())):
+        print(note)
     return Results(
         {name: [found[experiment, seed] for seed in seeds] for name, experiment in systems.items()}
     )
@@ -99,11 +108,16 @@ def copy_record(path: Path, folder: Path) -> None:
         shutil.copyfile(path, scratch)
 
 
-def _run(experiment: Experiment | Trial, seed: int, device: str, cache: Path, staging: Path | None) -> Record:
+def _run(
+    experiment: Experiment | Trial, seed: int, device: str, cache: Path, staging: Path | None, team: Team
+) -> Record:
+    """The cache is passed in, since a reused worker's environment is out of date."""
     if isinstance(experiment, Trial):
+        if team.size > 1:
+            raise ValueError("the commands train in one process; execute this chapter without torchrun")
         record = run_trial(experiment, seed, device, cache=cache)
     else:
-        record = run(experiment, seed, device, cache=cache)  # a reused worker's environment is out of date
-    if staging:
+        record = run(experiment, seed, device, cache=cache, team=team)
+    if staging and team.leads:
         copy_record(record.path, staging)
     return record

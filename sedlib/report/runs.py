@@ -1,10 +1,11 @@
 """One run of an experiment, from training to its record in the cache."""
 
 import hashlib
+import math
 import platform
 import shutil
 import subprocess
-from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -16,40 +17,48 @@ import torch
 from filelock import FileLock
 from safetensors.torch import load_file, save_file
 
-from sedlib.data.corpus import Clip, label_statistics
-from sedlib.evaluation import Predictions, predict
+from sedlib.data.corpus import Corpus, has_times, label_statistics
+from sedlib.distributed import ALONE, Team
+from sedlib.evaluation import Predictions, average_predictions, predict
 from sedlib.labels import Event
 from sedlib.models import CRNN
 from sedlib.objectives import class_count
 from sedlib.report.experiment import Experiment
-from sedlib.report.measures import example_clips, measure
+from sedlib.report.measures import example_clips, measure, tagging_scores
 from sedlib.report.records import FORMAT, Record, find_record, write_record
 from sedlib.storage import atomic, cache_folder
-from sedlib.training import load_clips, resolve_device, train
+from sedlib.training import Progress, held_out, load_clips, resolve_device, train
 
 _PACKAGE = Path(__file__).parents[1]
 
 
-def run(experiment: Experiment, seed: int, device: str = "auto", *, cache: Path | None = None) -> Record:
+def run(
+    experiment: Experiment, seed: int, device: str = "auto", *, cache: Path | None = None, team: Team = ALONE
+) -> Record:
     """Train and score on one thread, resuming if the same run was interrupted.
 
-    The record goes to ``records`` in the cache, and the weights and frame logits to ``runs``.
+    The record goes to ``records`` in the cache, and the weights and frame logits to ``runs``. Of a `team`,
+    the first process alone scores and writes, and every one returns the record.
     """
     name, cache = experiment.run_name(seed), cache or cache_folder()
     folder, path = cache / "runs" / name, cache / "records" / f"{name}.json"
-    folder.mkdir(parents=True, exist_ok=True)
+    # Named after the code, so that a run never starts under one version and ends under another.
+    checkpoint = folder / f"checkpoint-{fingerprint()}.pt"
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with FileLock(folder / "lock"):
-            # Named after the code, so that a run never starts under one version and ends under another.
-            checkpoint = folder / f"checkpoint-{fingerprint()}.pt"
-            write_record(path, asdict(experiment), _train_and_score(experiment, seed, device, checkpoint))
-            for stale in folder.glob("checkpoint-*.pt"):
-                stale.unlink()
+        with FileLock(folder / "lock") if team.leads else nullcontext():
+            provenance = provenance_of(resolve_device(device)) | {"processes": team.size}
+            corpus = experiment.load_corpus()
+            trained = train(corpus, experiment, seed=seed, device=device, checkpoint=checkpoint, team=team)
+            if team.leads:
+                contents = _score(experiment, seed, corpus, *trained, folder, provenance)
+                write_record(path, asdict(experiment), contents)
+                for stale in folder.glob("checkpoint-*.pt"):
+                    stale.unlink()
     finally:
         torch.set_num_threads(threads)
-    return Record(path, "live")
+    return team.follow(Record(path, "live") if team.leads else None)  # type: ignore[return-value]
 
 
 def load_model(experiment: Experiment, seed: int) -> CRNN:
@@ -68,12 +77,13 @@ def load_predictions(experiment: Experiment, seed: int, split: str = "test") -> 
     lengths = saved["lengths"].tolist()
     rows = saved["events"].split(saved["event_counts"].tolist())
     return Predictions(
-        list(saved["logits"].split(lengths)),
+        list(saved["logits"].split(lengths)) if lengths else [],
         list(saved["attention_logits"].split(lengths)) if "attention_logits" in saved else None,
         [[Event(onset, offset, int(label)) for onset, offset, label in clip.tolist()] for clip in rows],
         saved["frame_rate"].item(),
         experiment.pooling,
         experiment.loss,
+        saved.get("clip_probs"),
     )
 
 
@@ -83,9 +93,10 @@ def rescore(record: Record) -> Record:
     cached = find_record(cache_folder() / "records", experiment, seed)
     if not cached or cached["provenance.date"] != record["provenance.date"]:
         raise FileNotFoundError(f"The run behind {record.path.name} is not in the cache; retrain it.")
-    splits = experiment.load_corpus().splits
+    corpus = experiment.load_corpus()
+    splits = corpus.splits
     predictions = {name: load_predictions(experiment, seed, name) for name in splits if name != "train"}
-    contents = cached.data | measure(predictions)
+    contents = cached.data | measure(predictions, corpus)
     if "examples" in contents:
         contents["examples"] = example_clips(splits["test"], predictions["test"])
     contents["provenance"]["rescored"] = _commit()
@@ -100,51 +111,73 @@ def fingerprint() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
 
 
-def _train_and_score(experiment: Experiment, seed: int, device: str, checkpoint: Path) -> dict:
-    provenance = provenance_of(resolve_device(device))
-    corpus = experiment.load_corpus()
-    model, progress = train(corpus, experiment, seed=seed, device=device, checkpoint=checkpoint)
-    _save(model.state_dict(), checkpoint.with_name("weights.safetensors"))
-
+def _score(
+    experiment: Experiment,
+    seed: int,
+    corpus: Corpus,
+    model: CRNN,
+    progress: Progress,
+    folder: Path,
+    provenance: dict,
+) -> dict:
+    """Save a run's weights and predictions in its folder, and return the contents of its record."""
+    _save(progress.kept, folder / "weights.safetensors")
     started, rate = perf_counter(), corpus.mel.frame_rate
-    predictions = {}
-    for name, split in corpus.splits.items():
-        if name != "train":
-            predictions[name] = predict(model, _clips(split), experiment, rate)[0]
-            _save_predictions(predictions[name], checkpoint.with_name(f"{name}.safetensors"))
+    splits = {name: _held_out(split) for name, split in corpus.splits.items() if name != "train"}
+    versions = []
+    for weights in progress.recent or [progress.kept]:
+        model.load_state_dict(weights)
+        versions.append(
+            {
+                name: predict(model, clips, experiment, rate, frames=has_times(clips))[0]
+                for name, clips in splits.items()
+            }
+        )
+    predictions = versions[0]
+    if experiment.average:
+        predictions = {name: average_predictions([found[name] for found in versions]) for name in splits}
+    for name, found in predictions.items():
+        _save_predictions(found, folder / f"{name}.safetensors")
 
-    def statistics(name: str, *most: int) -> dict:
-        clips, output_rate = _clips(corpus.splits[name], *most), predictions["test"].frame_rate
+    def statistics(name: str) -> dict:
+        whole, output_rate = splits.get(name), predictions["test"].frame_rate
+        clips = whole if isinstance(whole, list) else _sample(corpus.splits[name], 2 * experiment.held_out)
         seconds = [len(clip.features) / rate for clip in clips]
         found = label_statistics([clip.events for clip in clips], seconds, len(corpus.classes), output_rate)
+        if not has_times(clips):
+            found = {key: value * (1 if key == "frequency" else math.nan) for key, value in found.items()}
         return found | {"clips": len(corpus.splits[name]), "clip_seconds": sum(seconds) / len(clips)}
 
     contents = {
         "seed": seed,
         "provenance": provenance,
         "classes": corpus.classes,
-        "corpus": statistics("train", 2 * experiment.held_out),
+        "corpus": statistics("train"),
         "held_out": {name: statistics(name) for name in ("validation", "test")},
         "frame_rate": predictions["test"].frame_rate,
         "parameters": sum(parameter.numel() for parameter in model.parameters()),
         "kept_step": progress.kept_step,
         "history": {key: [row[key] for row in progress.history] for key in progress.history[0]},
-        **measure(predictions),
+        **measure(predictions, corpus),
     }
-    if seed == 0:
+    if corpus.notes:
+        contents["notes"] = corpus.notes
+    if experiment.average:
+        contents["checkpoints"] = [tagging_scores(found) for found in versions]
+    if seed == 0 and predictions["test"].logits:
         contents["examples"] = example_clips(corpus.splits["test"], predictions["test"])
     provenance |= {"training_seconds": progress.seconds, "scoring_seconds": perf_counter() - started}
     return contents
 
 
 # The runs in one process score the same clips.
-_clips: Callable[..., list[Clip]] = lru_cache(maxsize=5)(load_clips)
+_held_out, _sample = lru_cache(maxsize=4)(held_out), lru_cache(maxsize=1)(load_clips)
 
 
 def _save_predictions(found: Predictions, path: Path) -> None:
     """With their reference events, so that they can be scored whatever becomes of the corpus."""
     tensors = {
-        "logits": torch.cat(found.logits),
+        "logits": torch.cat(found.logits or [torch.empty(0)]),
         "lengths": torch.tensor([len(logits) for logits in found.logits]),
         "events": torch.tensor([event for clip in found.events for event in clip], dtype=torch.float64),
         "event_counts": torch.tensor([len(clip) for clip in found.events]),
@@ -152,6 +185,8 @@ def _save_predictions(found: Predictions, path: Path) -> None:
     }
     if found.attention_logits:
         tensors["attention_logits"] = torch.cat(found.attention_logits)
+    if found.clip_probs is not None:
+        tensors["clip_probs"] = found.clip_probs
     _save(tensors, path)
 
 

@@ -42,6 +42,7 @@ class Claim:
     where: str
     comparisons: tuple[Comparison, ...] = ()
     untestable: str = ""  # why there are no comparisons
+    paper: str = "thesis"
 
     @property
     def verdict(self) -> str:

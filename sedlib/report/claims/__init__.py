@@ -1,8 +1,8 @@
-"""The thesis's claims, each as a test over records. A module holds those of one part of the book."""
+"""The papers' claims, each as a test over records. A module holds those of one part of the book."""
 
 from collections.abc import Callable
 
-from sedlib.report.claims import five_poolings, max_and_noisy_or, order
+from sedlib.report.claims import five_poolings, max_and_noisy_or, order, talnet, time_aggregation
 from sedlib.report.claims.scores import class_f1, counts, covered, frame_f1, score, token_error
 from sedlib.report.verdicts import Claim
 
@@ -17,11 +17,17 @@ CLAIMS: dict[int, Callable[..., Claim]] = {
     8: five_poolings.attention_flees,
     9: five_poolings.coverage_helps,
     10: five_poolings.balancing_speeds_convergence,
+    11: talnet.linear_still_errs_least,
+    12: talnet.more_classes_help,
+    13: talnet.batch_norm_is_needed,
     14: order.ctc_clusters_its_peaks,
     15: order.ctl_closes_a_third,
     16: order.one_boundary_is_best,
     17: order.product_rule_fails,
     18: order.mil_helps_ctl,
     19: order.scores_collapse,
+    24: time_aggregation.mean_over_frequency_is_worst,
+    25: time_aggregation.max_of_means_is_best,
+    26: time_aggregation.relu_matches_gated,
 }
 __all__ = ["CLAIMS", "class_f1", "counts", "covered", "frame_f1", "score", "token_error"]

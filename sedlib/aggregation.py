@@ -1,0 +1,46 @@
+"""The t-operators of Joshi et al. (2018), which sum up a clip's feature vectors before it is classified."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from sedlib.checks import Lengths, check_count, frame_mask, one_of
+
+T_OPERATORS = ("mean", "max", "max_of_means")
+
+
+def aggregate(frames: Tensor, method: str, *, window: int = 24, lengths: Lengths = None) -> Tensor:
+    """One vector for each clip, each of whose coordinates is found apart from the others.
+
+    ============= ==================================================
+    ``method``    ``v``
+    ============= ==================================================
+    mean          ``Σ h_i / n``
+    max           ``max h_i``
+    max_of_means  ``max_i (h_i + ... + h_(i + k - 1)) / k``
+    ============= ==================================================
+
+    Parameters
+    ----------
+    frames : (batch, time, feature)
+    window
+        ``k``, in frames. A window of 1 gives the max; one as long as the clip, or longer, gives the mean.
+    lengths : (batch,), the number of real frames in each clip
+
+    Returns
+    -------
+    (batch, feature)
+
+    Examples
+    --------
+    >>> aggregate(torch.tensor([[[4.0], [0.0], [3.0], [3.0]]]), "max_of_means", window=2)
+    tensor([[3.]])
+    """
+    one_of("method", method, T_OPERATORS)
+    check_count("window", window)
+    mask = frame_mask(frames, lengths)
+    window = min({"mean": frames.shape[1], "max": 1}.get(method, window), frames.shape[1])
+    sums, counts = (F.avg_pool1d(x.mT, window, 1).mT for x in (frames.where(mask, 0.0), mask.to(frames)))
+    whole = mask[:, window - 1 :].clone()  # the windows that end inside the clip
+    whole[:, 0] = True
+    return (sums / counts.where(whole, 1.0)).where(whole, -torch.inf).max(dim=1).values

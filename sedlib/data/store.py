@@ -1,0 +1,132 @@
+"""The feature store: the log-mel features of many short files, on disk in shards that are memory-mapped.
+
+A shard is ``NAME.npy``, ``(frames, bands)`` in float16, and ``NAME.json``, which lists its clips in order
+and is written last. A shard never changes, so an extraction that is killed loses only the unfinished ones.
+"""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import asdict, astuple
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import joblib
+import numpy as np
+import soxr
+import torch
+from tqdm import tqdm
+
+from sedlib.audio import stream_audio
+from sedlib.features import Mel, log_mel
+from sedlib.storage import atomic
+
+FORMAT = 1
+SECONDS, LONGEST = 10, 11  # a clip is cut to the first, and refused if it lasts longer than the second
+SHARD = 1000  # clips
+
+
+class Entry(NamedTuple):
+    """Where a clip's features lie. `stamp` is its file's size and date; one with a `fault` has no frames."""
+
+    shard: str
+    start: int
+    frames: int
+    stamp: str
+    fault: str
+
+
+class Store:
+    """The features of one `Mel` setting, in a folder of their own inside `root`."""
+
+    def __init__(self, root: Path, mel: Mel) -> None:
+        self.mel, self.folder = mel, root / "-".join(map(str, astuple(mel)))
+
+    def entries(self) -> dict[str, Entry]:
+        """Every clip in the store, by name. Of several versions, the last to be extracted."""
+        entries = {}
+        for path in sorted(self.folder.glob("[0-9]*.json")):
+            try:
+                listing = json.loads(path.read_text("utf-8"))
+                check_format(listing["format"], path)
+                clips = listing["clips"]
+            except (json.JSONDecodeError, UnicodeError, KeyError, TypeError):
+                raise ValueError(f"{path} is damaged; delete it, and its clips are extracted again") from None
+            start = 0
+            for name, frames, stamp, fault in clips if path.with_suffix(".npy").exists() else ():
+                entries[name] = Entry(path.stem, start, frames, stamp, fault)
+                start += frames
+        return entries
+
+    def extract(self, files: Mapping[str, str], *, workers: int = -1) -> dict[str, Entry]:
+        """Add the named files that are new or have changed, in so many processes; returns their entries."""
+        known = self.entries()
+        stamps = {name: _stamp(path) for name, path in files.items()}
+        new = [name for name in files if name not in known or known[name].stamp != stamps[name]]
+        first = 1 + max((int(path.name[:6]) for path in self.folder.glob("[0-9]*.json")), default=0)
+        shards = [
+            [(name, files[name], stamps[name]) for name in new[start : start + SHARD]]
+            for start in range(0, len(new), SHARD)
+        ]
+        parallel = joblib.Parallel(workers if len(shards) > 1 else 1, return_as="generator_unordered")
+        done = parallel(joblib.delayed(self._write)(first + i, shard) for i, shard in enumerate(shards))
+        for _ in tqdm(done, "extracting", len(shards), leave=False, unit="shard", disable=None):
+            pass
+        known = self.entries() if new else known
+        return {name: known[name] for name in files}
+
+    def read(self, shard: str, start: int, frames: int) -> torch.Tensor:
+        """One clip's features, ``(frames, bands)`` in dB, in float32."""
+        values = _mapped(self.folder / f"{shard}.npy")[start : start + frames]
+        return torch.from_numpy(np.array(values)).float()
+
+    def _write(self, number: int, files: Sequence[tuple[str, str, str]]) -> None:
+        parts, clips = [np.empty((0, self.mel.bands), np.float16)], []
+        for name, path, stamp in files:
+            try:
+                parts.append(_features(path, self.mel))
+                clips.append((name, len(parts[-1]), stamp, ""))
+            except ValueError as error:
+                clips.append((name, 0, stamp, str(error)))
+        listing = json.dumps({"format": FORMAT, "mel": asdict(self.mel), "clips": clips})
+        # The number orders the shards, and the digest keeps a name from ever standing for other features.
+        stem = self.folder / f"{number:06}-{hashlib.sha256(listing.encode()).hexdigest()[:8]}"
+        with atomic(stem.with_suffix(".npy")) as scratch:
+            np.save(scratch, np.concatenate(parts))
+        with atomic(stem.with_suffix(".json")) as scratch:
+            scratch.write_text(listing, "utf-8")
+
+
+def check_format(version: int, path: Path) -> None:
+    """Refuse a file from a later release."""
+    if version != FORMAT:
+        raise ValueError(f"{path} has format {version}, and this sedlib reads {FORMAT}; upgrade sedlib")
+
+
+@lru_cache(maxsize=256)  # each holds a file open
+def _mapped(path: Path) -> np.ndarray:
+    try:
+        return np.asarray(np.load(path, mmap_mode="r"))
+    except (ValueError, EOFError):
+        raise ValueError(f"{path} is damaged; delete it, and its clips are extracted again") from None
+
+
+def _stamp(path: str) -> str:
+    try:
+        found = Path(path).stat()
+    except FileNotFoundError:  # a link that leads nowhere
+        return ""
+    return f"{found.st_size} {int(found.st_mtime)}"
+
+
+def _features(path: str, mel: Mel) -> np.ndarray:
+    pieces, samples = [], 0
+    with closing(stream_audio(path)) as stream:  # type: ignore[type-var]
+        for piece, rate in stream:
+            pieces.append(piece)
+            if (samples := samples + len(piece)) > LONGEST * rate:
+                raise ValueError(f"{path}: it lasts over {LONGEST} s; cut out the excerpt that was labelled")
+    waveform = soxr.resample(np.concatenate(pieces), rate, mel.sample_rate)[: SECONDS * mel.sample_rate]
+    return log_mel(waveform, mel.sample_rate, mel=mel).half().numpy()

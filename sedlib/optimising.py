@@ -1,0 +1,39 @@
+"""The optimisers and the schedules of learning rates that a `Recipe` can name."""
+
+import math
+
+import torch
+
+from sedlib.models import CRNN
+from sedlib.muon import Muon
+from sedlib.recipe import Recipe
+
+
+def make_optimizers(model: CRNN, recipe: Recipe) -> list[torch.optim.Optimizer]:
+    """One optimiser, or under Muon two, that between them hold every parameter."""
+    if recipe.optimizer == "sgd":
+        return [
+            torch.optim.SGD(model.parameters(), momentum=0.9, nesterov=True, weight_decay=recipe.weight_decay)
+        ]
+    hidden = model.hidden_weights() if recipe.optimizer == "muon" else []
+    rest = [p for p in model.parameters() if not any(p is weight for weight in hidden)]
+    adam = torch.optim.AdamW(rest, weight_decay=recipe.weight_decay)
+    return [adam, Muon(hidden, weight_decay=recipe.weight_decay)] if hidden else [adam]
+
+
+def learning_rate(recipe: Recipe, step: int, history: list[dict[str, float]]) -> float:
+    """The rate for a step, counted from 0, given the validations so far."""
+    rate = recipe.learning_rate
+    if recipe.schedule == "one_cycle":
+        along = (step + 0.5) / recipe.steps
+        return rate * (along / 0.1 if along < 0.1 else (1 + math.cos(math.pi * (along - 0.1) / 0.9)) / 2)
+    if recipe.schedule == "halving":
+        return rate / 2 ** max(0, len(history) + 1 - recipe.validations // 2)
+    if recipe.schedule in ("plateau", "plateau_map"):
+        lowest, waited = math.inf, 0
+        for row in history:
+            value = row["validation_loss"] if recipe.schedule == "plateau" else -row["map"]
+            waited, lowest = 0 if value < lowest else waited + 1, min(lowest, value)
+            if waited == 3:
+                rate, waited = rate * recipe.decay, 0
+    return rate
