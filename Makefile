@@ -26,6 +26,7 @@ rescore: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/detection.py
+	$(BIN)/python benchmarks/training.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

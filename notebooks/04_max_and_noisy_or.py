@@ -41,7 +41,9 @@ from sedlib.report.parameters import read_parameters
 from sedlib.report.results import get_results, joint_source
 from sedlib.token_metrics import token_errors
 
-chosen = read_parameters(globals(), book_seeds=3, several_corpora=True)
+chosen = read_parameters(
+    globals(), book_seeds=3, several_corpora=True, official=["dcase2017"]
+)
 plots.use_style()
 
 # %% [markdown]
@@ -97,7 +99,9 @@ SCALES = {
         schedule="halving", keep="last",
     ),
 }  # fmt: skip
-recipe = book_recipe(chosen.corpus or "arctic", **SCALES[chosen.scale])
+# DCASE 2017 has no order to learn from, and is for the second half alone.
+spoken = "arctic" if chosen.corpus in (None, "dcase2017") else chosen.corpus
+recipe = book_recipe(spoken, **SCALES[chosen.scale])
 systems = {
     "ctc_labels": replace(recipe, loss="ctc_labels", pooling="max"),
     "max": replace(recipe, pooling="max"),
@@ -298,7 +302,7 @@ if chosen.scale == "book" and recipe.corpus in MIXED:
         systems[f"sparse {name}"] = replace(systems[name], sparse=True)
 
 # %%
-if chosen.scale == "quick" and chosen.corpus:  # two of the three were trained above
+if chosen.scale == "quick" and chosen.corpus == spoken:  # two were trained above
     scenes = get_results({"slat": systems["slat"]}, **run)
     scenes.update(max=speech["max"], noisy_or=speech["noisy_or"])
 else:

@@ -45,7 +45,7 @@ from sedlib.report.plots import COLOURS, TITLES
 from sedlib.report.results import get_results
 from sedlib.report.verdicts import correlated, higher
 
-chosen = read_parameters(globals(), book_seeds=5)
+chosen = read_parameters(globals(), book_seeds=5, official=["dcase2017"])
 plots.use_style()
 
 # %% [markdown]
@@ -312,7 +312,7 @@ page.table(
         },
         digits=0,
     ),
-    f"The counts behind the figure: segments of the {recipe.held_out} test clips.",
+    "The counts behind the figure: segments of all the test clips.",
     source=source,
 )
 page.verdict(CLAIMS[4](results), source)

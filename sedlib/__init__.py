@@ -6,6 +6,7 @@ Equation numbers refer to Wang (2018), *Polyphonic Sound Event Detection with We
 
 from importlib.metadata import version
 
+from sedlib.aggregation import aggregate
 from sedlib.ctc import ctc_loss
 from sedlib.ctl import ctl_loss
 from sedlib.detector import Detector
@@ -22,6 +23,7 @@ __all__ = [
     "POOLINGS",
     "Detector",
     "Event",
+    "aggregate",
     "build_model",
     "ctc_loss",
     "ctl_loss",

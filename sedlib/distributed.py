@@ -1,5 +1,6 @@
 """Several processes that train one network together, as ``torchrun`` starts them."""
 
+import atexit
 import os
 from dataclasses import dataclass
 from datetime import timedelta
@@ -31,6 +32,7 @@ class Team:
             dist.init_process_group(
                 "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE
             )
+            atexit.register(dist.destroy_process_group)
         return cls(dist.get_rank(), dist.get_world_size())
 
     @property

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
 from sedlib.aggregation import aggregate
-from sedlib.architectures import ACTIVATIONS, PRESETS, Architecture
+from sedlib.architectures import ACTIVATIONS, PRESETS
+from sedlib.architectures import Architecture as Architecture
 from sedlib.architectures import Conv as Conv
 from sedlib.checks import Lengths, frame_mask, one_of
 from sedlib.features import FLOOR_DB, audible, relative_levels

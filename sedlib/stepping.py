@@ -100,5 +100,6 @@ class Stepper:
         tally = torch.zeros(len(GROUPS), 4, dtype=torch.float64)
         by_class = recipe.loss not in (*CTC_LOSSES, "mixed") and not isinstance(outputs, TaggedOutputs)
         if by_class and set(batch.known) == {"times"}:
-            tally = tally_gradient(outputs.logits.grad, batch, outputs.lengths)
+            even = recipe.batch_size / (team.size * len(batch.known))
+            tally = tally_gradient(outputs.logits.grad * even, batch, outputs.lengths)
         return (total / count).item(), tally

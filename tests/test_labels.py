@@ -60,3 +60,12 @@ def test_simultaneous_boundaries_put_offsets_first_then_class_order():
 def test_impossible_events_are_refused(event):
     with pytest.raises(ValueError, match="Event"):
         labels.events_to_frames([event], 10, 2, 10)
+
+
+@pytest.mark.parametrize("segment", [0.01, 1, 60, 3600, 86400])
+def test_a_brief_event_at_an_edge_is_seen_by_segments_of_any_length(segment):
+    events = [Event(0, 0.005, 0), Event(segment - 0.005, segment, 1), Event(segment, segment + 0.005, 2)]
+    assert labels.events_to_frames(events, 2, 3, 1 / segment).tolist() == [
+        [True, True, False],
+        [False, False, True],
+    ]

@@ -27,7 +27,10 @@ def export(corpus: Corpus, split: str, folder: Path, clips: int) -> None:
     one has times, three have order and six have tags.
     """
     source = corpus.splits[split]
-    assert isinstance(source, Soundscapes | Recordings)
+    if not isinstance(source, Soundscapes | Recordings):
+        raise ValueError(
+            "this corpus gives features and no audio; run `sedlib train` on its files themselves"
+        )
     folder.mkdir(parents=True, exist_ok=True)
     labels = {}
     for index in range(min(clips, len(source))):

@@ -2,11 +2,11 @@
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from sedlib.checks import one_of
-from sedlib.data import check_corpus
+from sedlib.data import OFFICIAL, check_corpus
 from sedlib.training import resolve_device
 
 SCALES = ("quick", "book", "paper")
@@ -24,14 +24,18 @@ class Parameters(NamedTuple):
 
 
 def read_parameters(
-    namespace: Mapping[str, Any], *, book_seeds: int, several_corpora: bool = False
+    namespace: Mapping[str, Any],
+    *,
+    book_seeds: int,
+    several_corpora: bool = False,
+    official: Collection[str] = (),
 ) -> Parameters:
     """Check and convert the parameters in a notebook's ``globals()``.
 
     papermill passes ``false`` and lists as strings, and only warns of a name that the notebook lacks. Here
     the strings are read, and a misspelt name is an error. ``seeds`` is a count or a list; None means one
     seed at the quick scale, and `book_seeds` otherwise. In a chapter of `several_corpora`, a ``corpus`` of
-    None means the chapter's own.
+    None means the chapter's own. Of DCASE 2017 and AudioSet, it takes the `official` ones alone.
     """
     for cell in namespace.get("In", []):
         if cell.startswith("# Parameters\n"):  # the cell that papermill injects
@@ -41,6 +45,11 @@ def read_parameters(
     corpus, scale, seeds, device, retrain = (namespace[name] for name in Parameters._fields)
     if corpus is not None or not several_corpora:
         check_corpus(corpus)
+    if corpus in OFFICIAL and corpus not in official:
+        raise ValueError(
+            f"this chapter needs event times that {corpus} lacks. Chapters 6 and 7 take it, and "
+            "'Paper scale' in the manual shows how a network can label it"
+        )
     one_of("scale", scale, SCALES)
     one_of("retrain", str(retrain).lower(), _TRUTH)
     resolve_device(device)

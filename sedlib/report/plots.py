@@ -30,6 +30,7 @@ COLOURS = {
     "ctl": "#AA4499",
     "delta": "#AA4499",
     "product": "#777777",
+    "features": "#333333",  # pooled before the classifier, by any operator
 }
 TITLES = {name: name for name in COLOURS} | {
     "noisy_or": "noisy-or",

@@ -148,7 +148,7 @@ def _score(
             found = {key: value * (1 if key == "frequency" else math.nan) for key, value in found.items()}
         return found | {"clips": len(corpus.splits[name]), "clip_seconds": sum(seconds) / len(clips)}
 
-    contents = {
+    contents: dict = {
         "seed": seed,
         "provenance": provenance,
         "classes": corpus.classes,
@@ -160,6 +160,8 @@ def _score(
         "history": {key: [row[key] for row in progress.history] for key in progress.history[0]},
         **measure(predictions, corpus),
     }
+    if not has_times(_sample(corpus.splits["train"], 2 * experiment.held_out)):
+        contents["corpus"]["coverage"] = contents["held_out"]["test"]["coverage"]
     if corpus.notes:
         contents["notes"] = corpus.notes
     if experiment.average:

@@ -1,0 +1,151 @@
+"""Training clips a second beside a plain PyTorch loop, and memory as a corpus grows: part of `make bench`.
+
+The corpus has AudioSet's form and 527 classes. Its features are noise, written to a real store of 2.6 GB.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+from unittest.mock import patch
+
+import joblib
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from sedlib.data import load_corpus
+from sedlib.data.batches import Sampler, collate, examples
+from sedlib.data.index import Index
+from sedlib.data.official_labels import DCASE_CLASSES
+from sedlib.recipe import Recipe
+from sedlib.training import load_clips, resolve_device, train
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from youtube import videos, write_audioset, write_dcase
+
+DEVICE = resolve_device("auto")
+GPU = DEVICE.type == "cuda"
+SHARES = 1 / np.arange(1, 528) / (1 / np.arange(1, 528)).sum()  # Zipf's law
+ADAM = Recipe(optimizer="adam", learning_rate=1e-3, schedule="constant", max_gradient=0, validations=2)
+
+
+def use(folder):
+    os.environ.update(SEDLIB_DATA=str(folder / "data"), SEDLIB_CACHE=str(folder / "cache"))
+
+
+def make_corpus(folder, size):
+    use(folder)
+    rng = np.random.default_rng(0)
+    dcase = {"training": videos("a", 60), "testing": videos("b", 17), "evaluation": videos("c", 17)}
+    own = {
+        part: {video: set(rng.choice(527, 2, p=SHARES)) for video in videos(part[0], count)}
+        for part, count in {"unbalanced_train": size, "eval": 20}.items()
+    }
+    write_dcase(folder / "data/dcase2017", dcase)
+    write_audioset(folder / "data/audioset", own, [*DCASE_CLASSES, *(f"Sound {i}" for i in range(510))])
+    for video in (video for clips in (*dcase.values(), *own.values()) for video in clips):
+        (folder / f"data/audioset/{video}.flac").touch()
+    noise = rng.normal(-40, 10, (400, 64)).astype(np.float16)
+    with patch("sedlib.data.store._features", lambda *_: noise), joblib.parallel_config(backend="sequential"):
+        return load_corpus("audioset")
+
+
+def ours(corpus, recipe):
+    """The steps between two validations of a few clips, with one of those."""
+    times = []
+    train(corpus, recipe, progress_bar=False, report=lambda row: times.append(perf_counter()))
+    return recipe.steps / 2 * recipe.batch_size / (times[1] - times[0])
+
+
+def plain(corpus, recipe):
+    split, size = corpus.splits["train"], recipe.batch_size
+    clips = [[split[step * size + i] for i in range(size)] for step in range(4)]
+    batches = [collate(part, len(corpus.classes), 40, 4).to(DEVICE) for part in clips]
+    model = recipe.build(len(corpus.classes), 64).to(DEVICE)
+    model.standardise([clip.features for clip in clips[0]])
+    optimizer = torch.optim.Adam(model.parameters())
+    for step in range(recipe.steps):
+        if step == recipe.steps // 2:
+            started = perf_counter()
+        batch = batches[step % 4]
+        with torch.autocast(DEVICE.type, torch.bfloat16, GPU):
+            frames = model(batch.features).sigmoid()
+        loss = F.binary_cross_entropy(frames.square().sum(dim=1) / frames.sum(dim=1), batch.tags.float())
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        loss.item()
+    return recipe.steps / 2 * size / (perf_counter() - started)
+
+
+def private_megabytes():
+    """Anonymous memory. The pages of a mapped file are the system's cache, which it takes back at will."""
+    status = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status["RssAnon"].split()[0]) / 1000
+
+
+def read_everything():
+    """In a process of its own: open the corpus, read every training clip, and draw balanced batches."""
+    split = load_corpus("audioset").splits["train"]
+    sampler = Sampler(split.tags, 0, balance=True)
+    for index in range(len(split)):
+        split[index]
+    for step in range(20):
+        examples(split, sampler, range(250 * step, 250 * step + 250), augment=False)
+    print(private_megabytes())
+
+
+def two_million():
+    """The features of the smaller corpus stand in, many times over."""
+    split, clips = load_corpus("audioset").splits["train"], 2_000_000
+    before = private_megabytes()
+    labels = np.random.default_rng(0).choice(527, 2 * clips, p=SHARES).astype(np.int16)
+    index = Index(np.full(clips, b"x" * 11), np.arange(0, 2 * clips + 1, 2), labels, np.empty((0, 2)))
+    split = replace(split, index=index, places=np.resize(split.places, (clips, 3)))
+    started = perf_counter()
+    sampler = Sampler(split.tags, 0, balance=True)
+    ready = perf_counter()
+    for step in range(40):
+        collate(examples(split, sampler, range(250 * step, 250 * step + 250), augment=False), 527, 40, 4)
+    print(private_megabytes() - before, ready - started, 10_000 / (perf_counter() - ready))
+
+
+def apart(function):
+    return map(float, subprocess.check_output([sys.executable, __file__, function.__name__]).split())
+
+
+def main(scratch):
+    print(f"torch {torch.__version__} on {DEVICE}, {torch.get_num_threads()} threads")
+    corpus, memory = make_corpus(scratch / "small", 5000), [*apart(read_everything)]
+    index, start, rate = apart(two_million)
+    print(f"An index of 2,000,000 clips: {index:.0f} MB, ready in {start:.1f} s; {rate:,.0f} clips/s drawn")
+
+    few = {"validation": load_clips(corpus.splits["validation"], 2)}
+    corpus, missed = replace(corpus, splits=corpus.splits | few), False
+    for network, steps, size in [("small", 120, 16), ("talnet", 100, 250) if GPU else ("talnet", 10, 8)]:
+        recipe = replace(ADAM, network=network, steps=steps, batch_size=size)
+        rounds = [(ours(corpus, recipe), plain(corpus, recipe)) for _ in range(3)]
+        mine, peer = map(median, zip(*rounds, strict=True))
+        missed |= mine < 0.9 * peer
+        print(f"{network}, batches of {size}: {mine:.1f} clips/s; a plain loop: {peer:.1f}; ", end="")
+        print(f"{mine / peer:.2f} times as fast (promised: 0.9)")
+
+    make_corpus(scratch / "large", 50_000)
+    memory += apart(read_everything)
+    growth = 1e6 * (memory[1] - memory[0]) / 45_000
+    print(f"Private memory at 5,000 clips: {memory[0]:.0f} MB; at 50,000: {memory[1]:.0f} MB; ", end="")
+    print(f"{growth:.0f} bytes a clip, whose features take 51,200 (promised: under 500)")
+    return missed or growth > 500
+
+
+if __name__ == "__main__":
+    if len(sys.argv) > 1:
+        globals()[sys.argv[1]]()
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            sys.exit(main(Path(folder)))
