@@ -1,6 +1,7 @@
 """Training clips a second beside a plain PyTorch loop, and memory as a corpus grows: part of `make bench`.
 
-The corpus has AudioSet's form and 527 classes. Its features are noise, written to a real store of 2.6 GB.
+The corpus has AudioSet's form and 527 classes. Its features are noise, written to a real store of 2.6 GB,
+and one clip in 50 is short.
 """
 
 import os
@@ -18,7 +19,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from sedlib.data import load_corpus
+from sedlib.data import load_corpus, store
 from sedlib.data.batches import Sampler, collate, examples
 from sedlib.data.index import Index
 from sedlib.data.official_labels import DCASE_CLASSES
@@ -51,7 +52,10 @@ def make_corpus(folder, size):
     for video in (video for clips in (*dcase.values(), *own.values()) for video in clips):
         (folder / f"data/audioset/{video}.flac").touch()
     noise = rng.normal(-40, 10, (400, 64)).astype(np.float16)
-    with patch("sedlib.data.store._features", lambda *_: noise), joblib.parallel_config(backend="sequential"):
+    with (
+        patch("sedlib.data.store._features", lambda *_: noise[: 300 if rng.random() < 0.02 else 400]),
+        joblib.parallel_config(backend="sequential"),
+    ):
         return load_corpus("audioset")
 
 
@@ -110,8 +114,9 @@ def two_million():
     started = perf_counter()
     sampler = Sampler(split.tags, 0, balance=True)
     ready = perf_counter()
-    for step in range(40):
-        collate(examples(split, sampler, range(250 * step, 250 * step + 250), augment=False), 527, 40, 4)
+    with patch("sedlib.data.store._mapped", store._mapped.__wrapped__):  # too many shards to keep open
+        for start in range(0, 10_000, 250):
+            collate(examples(split, sampler, range(start, start + 250), augment=False), 527, 40, 4)
     print(private_megabytes() - before, ready - started, 10_000 / (perf_counter() - ready))
 
 

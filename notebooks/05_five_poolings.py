@@ -99,7 +99,8 @@ systems = {name: replace(recipe, pooling=name) for name in FIVE}
 if chosen.scale == "paper":  # the thesis tuned the decay for each function
     systems["linear"] = replace(systems["linear"], decay=0.5)
     systems["exponential"] = replace(systems["exponential"], decay=0.3)
-systems["strong"] = replace(recipe, loss="strong", pooling="max")
+if chosen.corpus != "dcase2017":  # whose training clips have no times
+    systems["strong"] = replace(recipe, loss="strong", pooling="max")
 if chosen.scale != "quick":  # the quick scale leaves this one out
     systems["unbalanced"] = replace(systems["linear"], balance=False)
 
@@ -113,7 +114,8 @@ results = get_results(
 )
 
 # %% tags=["remove-input"]
-SIX, source, first = [*FIVE, "strong"], results.source(), results["linear"][0]
+SIX = [s for s in [*FIVE, "strong"] if s in results]
+source, first = results.source(), results["linear"][0]
 names = first["classes"]
 
 
@@ -288,8 +290,8 @@ for ax, (title, found) in zip(axes, sets.items(), strict=True):
     ax.xaxis.set_major_formatter(lambda value, _: f"{abs(value):.0f}")
     ax.set(title=title, xlabel="← misses     false alarms →\n(% of active segments)")
 reach = max(np.abs(axes[0].get_xlim()))
-axes[0].set_yticks(range(6), [TITLES[s] for s in SIX])
-axes[0].set(ylim=(5.5, -0.5), xlim=(-reach, reach))
+axes[0].set_yticks(range(len(SIX)), [TITLES[s] for s in SIX])
+axes[0].set(ylim=(len(SIX) - 0.5, -0.5), xlim=(-reach, reach))
 page.show(
     figure,
     "Max pooling errs by misses. Average and exponential softmax err by false alarms.",
@@ -361,13 +363,13 @@ page.quote(
 def draw_frames(columns):
     """A column for each (example number, class): the spectrogram, then each system's frame probabilities."""
     figure, axes = plt.subplots(
-        7,
+        1 + len(SIX),
         len(columns),
         figsize=(7, 6.8),
         sharex=True,
         sharey="row",
         squeeze=False,
-        height_ratios=[1.3, *[1] * 6],
+        height_ratios=[1.3, *[1] * len(SIX)],
     )
     top_hz = mel_for(recipe.corpus, 1).sample_rate / 2
     for column, (number, label) in zip(axes.T, columns, strict=True):
@@ -522,12 +524,16 @@ for ax in axes[1:]:
 figure.legend(
     *axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3
 )
-page.show(
-    figure,
-    "The two averages keep raising frames where there is no sound; under linear softmax, the net push on those soon falls to about zero. On the left, the other three poolings lie under the strong-label line at 100%. Bands span the seeds.",
-    alt="Curves over training of the share of active frames raised, and of the mean push on active and on inactive frames, for six systems.",
-    source=source,
-)
+if "strong" in results:
+    page.show(
+        figure,
+        "The two averages keep raising frames where there is no sound; under linear softmax, the net push on those soon falls to about zero. On the left, the other three poolings lie under the strong-label line at 100%. Bands span the seeds.",
+        alt="Curves over training of the share of active frames raised, and of the mean push on active and on inactive frames, for six systems.",
+        source=source,
+    )
+else:
+    plt.close(figure)
+    print("This account needs times for the training clips.")
 quote_means("raised", lambda s: 100 * history(s, "active_raised")[:, -1])
 quote_means("inactive_raised", lambda s: 100 * history(s, "inactive_raised")[:, -1])
 
@@ -585,7 +591,7 @@ ax.set(
 )
 ax.set_ylim(
     min(ours[s]["segment F1"].mean() for s in SIX) - 12,
-    ours["strong"]["segment F1"].mean() + 5,
+    max(ours[s]["segment F1"].mean() for s in SIX) + 5,
 )
 ax.legend(loc="upper right")
 page.show(

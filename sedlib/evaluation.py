@@ -174,16 +174,19 @@ def predict(
         outputs = model.outputs(batch.features, batch.lengths)
         total += recipe.loss_of(outputs, batch).item() * len(part)
         own = outputs.logits[..., : classes if recipe.loss == "mixed" else None]
-        z, w = (_unpadded(values, outputs.lengths) for values in (own, outputs.attention_logits))
         events += [clip.events for clip in part]
         if isinstance(outputs, TaggedOutputs):
-            clip_probs.append(outputs.clip_logits.cpu().double().sigmoid())
+            clip_probs.append(outputs.clip_logits.double().sigmoid().cpu())
+        elif not frames and recipe.loss in CTC_LOSSES:
+            found = Predictions(_unpadded(own, outputs.lengths), None, events[start:], *reading)
+            clip_probs.append(torch.from_numpy(found.items["tagging"][0]))
         elif not frames:
-            scores, _ = Predictions(z, w or None, events[start:], *reading).items["tagging"]
-            clip_probs.append(torch.from_numpy(scores))
+            weights = None if (w := outputs.attention_logits) is None else w.double().softmax(dim=1)
+            scores = pool(own.double().sigmoid(), recipe.pooling, weights=weights, lengths=outputs.lengths)
+            clip_probs.append(scores.cpu())
         if frames:
-            logits += z
-            attention += w
+            logits += _unpadded(own, outputs.lengths)
+            attention += _unpadded(outputs.attention_logits, outputs.lengths)
     given = torch.cat(clip_probs) if clip_probs else None
     return Predictions(logits, attention or None, events, *reading, given), total / len(clips)
 

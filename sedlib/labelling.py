@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from tqdm import trange
 
+from sedlib.ctc import frames_needed
 from sedlib.data import CORPORA, corpus_contents, load_corpus
 from sedlib.data.index import Index, save_indices
 from sedlib.data.model_labelled import FILE, clip_names, labels_file
 from sedlib.evaluation import predict
 from sedlib.features import Mel
-from sedlib.labels import Event, frames_to_events
+from sedlib.labels import Event, events_to_sequence, frames_to_events
 from sedlib.models import CRNN
 from sedlib.objectives import CTC_LOSSES, class_count
 from sedlib.recipe import Recipe
@@ -55,8 +56,8 @@ def label_corpus(
     """Label a corpus with a network, and write the labels to the folder `out`, which is then a corpus itself.
 
     Thresholds are tuned for micro F1 on the validation tags; the thesis used the evaluation set. A clip is
-    kept if it holds a group that is not `everywhere`. Its tags and its sequence follow from its events, and
-    its old labels are not used. Returns a line for each split, on how many clips were kept.
+    kept if it holds a group that is not `everywhere`, and no more boundaries than CTC can emit. Its tags and
+    its sequence follow from its events, and its old labels are not used. Returns notes on what was kept.
 
     Parameters
     ----------
@@ -88,7 +89,7 @@ def label_corpus(
     rare = {place for place, group in enumerate(groups) if group not in everywhere}
     indices, notes = {}, []
     for part in ("train", "validation", "test"):
-        split, kept = corpus.splits[part], {}
+        split, kept, flickering = corpus.splits[part], {}, 0
         names, size = clip_names(split), min(len(split), most or len(split))
         for start in trange(0, size, recipe.batch_size, desc=part, unit="batch", leave=False, disable=None):
             rows = range(start, min(start + recipe.batch_size, size))
@@ -96,13 +97,21 @@ def label_corpus(
             for row, logits in zip(rows, found.logits, strict=True):
                 probs = torch.sigmoid(logits.double()).numpy()
                 events = common_events(probs, thresholds, groups, found.frame_rate)
-                if any(event.label in rare for event in events):
+                if frames_needed(events_to_sequence(events)) > len(probs):
+                    flickering += 1
+                elif any(event.label in rare for event in events):
                     kept[names[row].decode()] = events
         if not kept:
             raise ValueError(f"the network finds none of the groups in the {part} split, so nothing is left")
         indices[part] = Index.of(kept, timed=True)
         notes.append(f"{part}: {len(kept):,} of the {size:,} clips of {name} were kept, model-labelled")
+        notes += [f"{part}: {flickering:,} clips had more boundaries than frames"] * bool(flickering)
     source = name if name in CORPORA else str(Path(name).expanduser().resolve())
-    about = {"corpus": source, "contents": corpus_contents(name), "classes": list(groups), "notes": notes}
+    about = {
+        "corpus": source,
+        "contents": corpus_contents(name, mel),
+        "classes": list(groups),
+        "notes": notes,
+    }
     save_indices(path, about | {"thresholds": thresholds.tolist()}, indices, overwrite=False)
     return notes

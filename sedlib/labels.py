@@ -80,8 +80,9 @@ def keep_classes(events: Iterable[Event], classes: Sequence[int]) -> list[Event]
 
 
 def events_to_tags(events: Iterable[Event], classes: int) -> np.ndarray:
-    """Which classes occur; returns ``(classes,)``, boolean."""
-    return np.isin(np.arange(classes), [event.label for event in checked_events(events, classes)])
+    """Which classes occur, if only in an event of no length; returns ``(classes,)``, boolean."""
+    checked_events(events := list(events), classes)
+    return np.isin(np.arange(classes), [label for _, _, label in events])
 
 
 def events_to_sequence(events: Iterable[Event]) -> list[int]:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import zlib
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field
@@ -104,9 +105,10 @@ def train(
     if team.size > 1 and recipe.loss == "mixed":
         raise ValueError("the mixed loss weighs the clips of a batch against each other; use one process")
     split, frame_rate, gpu = corpus.splits["train"], corpus.mel.frame_rate, where.type == "cuda"
-    if team.follow(task := (len(split), corpus.classes, seed, recipe.steps)) != task:
-        raise ValueError("this process has other clips or settings than the first; give each the same")
     sampler = Sampler(split.tags, seed, balance=recipe.balance)
+    task = corpus.classes, seed, recipe.steps, [zlib.crc32(group.tobytes()) for group in sampler.groups]
+    if team.follow(task) != task:
+        raise ValueError("this process has other clips or settings than the first; give each the same")
     check_sequences(corpus, recipe, sampler)
     validation = held_out(corpus.splits["validation"]) if team.leads else []
     model = _initial_model(split, recipe, len(corpus.classes), seed).to(where)
@@ -188,11 +190,12 @@ def _resume(checkpoint: Path, identity: dict, stepper: Stepper) -> Progress:
     if state is None:
         return Progress()
     defaults = asdict(type(stepper.recipe)())  # for the settings that were added since it was saved
-    if state["identity"] | {"recipe": defaults | state["identity"]["recipe"]} != identity:
+    saved = state["identity"] | {"recipe": defaults | state["identity"]["recipe"]}
+    if stepper.team.follow(saved != identity):  # another machine's paths may differ
         raise ValueError(f"{checkpoint} belongs to another run; delete it or choose another file")
     stepper.model.load_state_dict(state["model"])
-    for optimizer, saved in zip(stepper.optimizers, state["optimizers"], strict=True):
-        optimizer.load_state_dict(saved)
+    for optimizer, moments in zip(stepper.optimizers, state["optimizers"], strict=True):
+        optimizer.load_state_dict(moments)
     return Progress(**state["progress"])
 
 

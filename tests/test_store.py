@@ -59,7 +59,7 @@ def test_format_1_opens_and_a_later_one_is_refused(tmp_path):
     folder = tmp_path / "16000-1024-400-4096-64"
     folder.mkdir()
     np.save(folder / "000001-ab.npy", np.arange(3, dtype=np.float16)[:, None].repeat(64, 1))
-    listing = {"format": 1, "clips": [["a", 1, "5 5", ""], ["bad", 0, "0 5", "empty"], ["b", 2, "5 5", ""]]}
+    listing = {"format": 1, "clips": [["a", 1, "5 5", 7, ""], ["x", 0, "0", 0, "?"], ["b", 2, "5 5", 8, ""]]}
     (folder / "000001-ab.json").write_text(json.dumps(listing))
     arrays = {"names": [b"b"], "edges": [0, 1], "labels": [2], "times": [[0.0, 0.05]]}
     about = json.dumps({"format": 1, "splits": ["test"]})
@@ -68,7 +68,7 @@ def test_format_1_opens_and_a_later_one_is_refused(tmp_path):
     shelf, (indices, places) = Store(tmp_path, THESIS_MEL), load_indices(folder / "x.npz")
     assert shelf.entries()["b"][:3] == ("000001-ab", 1, 2)
     clip = Stored(shelf, ["000001-ab"], places["test"], indices["test"], 3, "times")[0]
-    assert clip.features[:, 0].tolist() == [1, 2] and clip.events == [(0, 0.05, 2)]
+    assert clip.features[:3, 0].tolist() == [1, 2, -100] and clip.events == [(0, 0.05, 2)]
 
     (folder / "000001-ab.json").write_text(json.dumps(listing | {"format": 2}))
     np.savez(folder / "x.npz", about=json.dumps({"format": 2}))

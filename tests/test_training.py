@@ -192,3 +192,12 @@ def test_a_checkpoint_from_before_a_setting_was_added_resumes(tmp_path):
     del state["identity"]["recipe"]["rule"]
     torch.save(state, path)
     assert same_weights(first, train(stripes(), TINY, device="cpu", checkpoint=path)[0])
+
+
+@pytest.mark.parametrize("change", [{}, {"pooling": "attention"}, {"loss": "ctc"}, {"t_operator": "max"}])
+def test_clips_score_the_same_when_their_frames_are_not_kept(change):
+    recipe, clips = replace(TINY, **change), stripes().splits["validation"]
+    model = recipe.build(2, 32)
+    whole, bare = (predict(model, clips, recipe, 40, frames=frames)[0] for frames in (True, False))
+    assert list(bare.items) == ["tagging"] and not bare.logits
+    np.testing.assert_allclose(bare.items["tagging"], whole.items["tagging"])

@@ -42,7 +42,7 @@ def load_corpus(name: str, *, mel: Mel | None = None, held_out: int = 600, spars
         Mix soundscapes more like DCASE 2017's clips: at most one class, which fills most of the clip.
     """
     check_corpus(name, sparse)
-    return _load(name, corpus_contents(name), mel, held_out, sparse)
+    return _load(name, corpus_contents(name, mel), mel, held_out, sparse)
 
 
 @lru_cache(maxsize=2)
@@ -68,13 +68,15 @@ def _load(name: str, contents: str, mel: Mel | None, held_out: int, sparse: bool
     )
 
 
-def corpus_contents(name: str) -> str:
+def corpus_contents(name: str, mel: Mel | None = None) -> str:
     """Changes with the files that a user brings for a corpus; empty for the book's own corpora."""
     if name in CORPORA:
-        return official_contents(name) if name in OFFICIAL else ""
+        return official_contents(name, mel or THESIS_MEL) if name in OFFICIAL else ""
     if path := labels_file(name):
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:12] + corpus_contents(source_of(name))
+            return hashlib.file_digest(file, "sha256").hexdigest()[:12] + corpus_contents(
+                source_of(name), mel
+            )
     return contents_digest(name)
 
 

@@ -9,10 +9,12 @@ from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
+import torch.nn.functional as F
 from scipy import sparse
 
 from sedlib.data.corpus import CLIPS, Clip
-from sedlib.data.store import FORMAT, Store, check_format
+from sedlib.data.store import FORMAT, SECONDS, Store, check_format
+from sedlib.features import FLOOR_DB
 from sedlib.labels import Event
 from sedlib.storage import atomic
 
@@ -54,7 +56,10 @@ class Index:
 
 @dataclass(eq=False)
 class Stored:
-    """A split whose features are in a `store`; `places` has each clip's shard, first frame and frames."""
+    """A split whose features are in a `store`; `places` has each clip's shard, first frame and frames.
+
+    A short clip is filled up with silence: a batch of equal clips trains half as fast again.
+    """
 
     store: Store
     shards: Sequence[str]
@@ -68,17 +73,23 @@ class Stored:
         """``(clips, class)``, boolean."""
         return self.index.tags(self.classes)
 
+    @property
+    def frames(self) -> int:
+        """The length of every clip."""
+        return -(-SECONDS * self.store.mel.sample_rate // self.store.mel.hop)
+
     def __len__(self) -> int:
         return len(self.places)
 
     def __getitem__(self, index: int) -> Clip:
         shard, start, frames = self.places[index].tolist()
         features = self.store.read(self.shards[shard], start, frames)
+        features = F.pad(features, (0, 0, 0, self.frames - frames), value=FLOOR_DB)
         return CLIPS[self.known](features, self.index.events(index % len(self)))
 
     def outline(self, index: int) -> tuple[int, list[Event]]:
         """The number of feature frames and the events of one clip, without reading its features."""
-        return int(self.places[index, 2]), self.index.events(index)
+        return self.frames, self.index.events(index)
 
 
 def save_indices(

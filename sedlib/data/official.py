@@ -19,7 +19,14 @@ from sedlib.audio import SUFFIXES
 from sedlib.data import official_labels
 from sedlib.data.corpus import Corpus, Split
 from sedlib.data.index import Index, Stored, load_indices, read_about, save_indices
-from sedlib.data.official_labels import AUDIOSET_FILES, AUDIOSET_TRAINING, DCASE_FILES
+from sedlib.data.official_labels import (
+    AUDIOSET_FILES,
+    AUDIOSET_TRAINING,
+    DCASE_FILES,
+    Official,
+    clip_name,
+    video_of,
+)
 from sedlib.data.store import SECONDS, Entry, Store
 from sedlib.features import Mel
 from sedlib.labelfiles import InputError
@@ -27,20 +34,14 @@ from sedlib.storage import cache_folder, data_folder
 
 OFFICIAL = ("dcase2017", "audioset")
 SHORT = SECONDS - 0.1
-# A video's ID, perhaps after a Y and before the excerpt's times.
-_NAMES = [re.compile(rf"{y}([\w-]{{11}})(_\d+(\.\d+)?){{0,2}}") for y in ("", "Y")]
+# A video's ID, perhaps after a Y, and before the excerpt's start and end.
+_NAMES = [re.compile(rf"{y}([\w-]{{11}})(?:_(\d+\.?\d*)(?:[_-]\d+\.?\d*)?)?") for y in ("", "Y")]
 
 
 def official_corpus(name: str, mel: Mel) -> Corpus:
     """One of the two corpora. Its `notes` count the clips that are missing, unusable or short."""
-    store = Store(cache_folder() / "features", mel)
-    path = store.folder / f"{name}.npz"
-    with FileLock(store.folder / "lock"):
-        about = read_about(path) if path.exists() else {}
-        whole = all((store.folder / f"{shard}.npy").exists() for shard in about.get("shards", ()))
-        if about.get("contents") != official_contents(name) or not whole:
-            _prepare(name, store, path)
-        about, (indices, places) = read_about(path), load_indices(path)
+    store, path = _ready(name, mel)
+    about, (indices, places) = read_about(path), load_indices(path)
     classes, splits = tuple(about["classes"]), dict[str, Split]()
     for split, index in indices.items():
         known = "times" if split in about["timed"] else "tags"
@@ -48,13 +49,26 @@ def official_corpus(name: str, mel: Mel) -> Corpus:
     return Corpus(classes, mel, splits, tuple(about["targets"]), tuple(about["notes"]))
 
 
-def official_contents(name: str) -> str:
-    """A digest of the names, sizes and dates of a corpus's files, as this process first found them."""
-    return _contents(name, data_folder())
+def official_contents(name: str, mel: Mel) -> str:
+    """A digest of the labels and the audio behind the features: the same wherever and whenever they lie."""
+    return read_about(_ready(name, mel)[1])["contents"]
+
+
+def _ready(name: str, mel: Mel) -> tuple[Store, Path]:
+    """The store and the index, brought up to date with the files."""
+    store, listing = Store(cache_folder() / "features", mel), _listing(name, data_folder())
+    path = store.folder / f"{name}.npz"
+    with FileLock(store.folder / "lock"):
+        about = read_about(path) if path.exists() else {}
+        whole = all((store.folder / f"{shard}.npy").exists() for shard in about.get("shards", ()))
+        if about.get("listing") != listing or not whole:
+            _prepare(name, store, path, listing)
+    return store, path
 
 
 @cache  # AudioSet has two million files to look at
-def _contents(name: str, root: Path) -> str:
+def _listing(name: str, root: Path) -> str:
+    """A digest of the names, sizes and dates of the files, as this process first found them."""
     labels = [root / "dcase2017" / file for file in DCASE_FILES]
     if name == "audioset":
         training = [root / name / file for file in AUDIOSET_TRAINING]
@@ -68,13 +82,13 @@ def _contents(name: str, root: Path) -> str:
     total = 0
     for file in chain(labels, *map(_audio_files, _folders(name, root))):
         found = os.stat(file)
-        fact = ascii((os.path.basename(file), found.st_size, int(found.st_mtime)))
+        fact = ascii((os.path.basename(file), found.st_size, int(found.st_mtime), found.st_mode))
         total += int.from_bytes(hashlib.sha256(fact.encode()).digest()[:6])  # in any order
     return f"{total % 2**48:012x}"
 
 
 def _folders(name: str, root: Path) -> list[Path]:
-    """A corpus's own folder, and then the other's: DCASE's clips are all AudioSet's too."""
+    """A corpus's own folder, and then the other's: nearly all of DCASE's clips are AudioSet's too."""
     return [root / corpus for corpus in sorted(OFFICIAL, key=name.__ne__) if (root / corpus).is_dir()]
 
 
@@ -90,37 +104,59 @@ def _audio_files(folder: Path | str, above: tuple[str, ...] = ()) -> Iterator[os
                 yield entry
 
 
-def _prepare(name: str, store: Store, path: Path) -> None:
+def _prepare(name: str, store: Store, path: Path, listing: str) -> None:
     root = data_folder()
     if name == "audioset":
         labels = official_labels.audioset(root / name, root / "dcase2017")
     else:
         labels = official_labels.dcase2017(root / name)
-    videos = {video for clips in labels.splits.values() for video in clips}
-    files: dict[str, str] = {}
-    for folder in _folders(name, root):
-        for file in sorted(entry.path for entry in _audio_files(folder)):
-            stem = os.path.splitext(os.path.basename(file))[0]
-            for match in filter(None, (pattern.fullmatch(stem) for pattern in _NAMES)):
-                if match[1] in videos:
-                    files.setdefault(match[1], file)
-    # With the audio gone altogether, the features that were taken from it still serve.
-    entries = store.extract(files) if files else store.entries()
+    files, strays = _match_files(name, root, labels)
+    entries, chosen = store.extract(files), dict[str, Entry]()
+    # The last wins: a usable file, then a faulty one, and only then the features of a file that is gone.
+    for key in sorted(entries, key=lambda key: (key in files, not entries[key].fault, entries[key].shard)):
+        if key in files or not entries[key].fault:
+            chosen[key.split("/")[0]] = entries[key]
 
-    shards = {shard: i for i, shard in enumerate(sorted({entry.shard for entry in entries.values()}))}
-    indices, places, notes = {}, {}, labels.notes
+    shards = {shard: i for i, shard in enumerate(sorted({entry.shard for entry in chosen.values()}))}
+    indices, places, notes, digest = {}, {}, labels.notes, hashlib.sha256(repr(labels.classes).encode())
     for split, clips in labels.splits.items():
-        found = [entries.get(video) for video in clips]
+        found = [chosen.get(clip) for clip in clips]
         notes.append(f"{split}: {_account(found, store.mel)}")
-        usable = {video: entry for video, entry in zip(clips, found, strict=True) if entry and entry.frames}
-        indices[split] = Index.of({video: clips[video] for video in usable}, timed=split in labels.timed)
+        usable = {clip: entry for clip, entry in zip(clips, found, strict=True) if entry and entry.frames}
+        indices[split] = Index.of({clip: clips[clip] for clip in usable}, timed=split in labels.timed)
         places[split] = np.array([(shards[e.shard], e.start, e.frames) for e in usable.values()], np.int32)
+        for array in (*vars(indices[split]).values(), np.array([e.checksum for e in usable.values()])):
+            digest.update(array.tobytes())
+    if strays:
+        notes.append(f"{len(strays):,} audio files are of no listed excerpt (the first: {strays[0]})")
     if empty := [split for split in places if not len(places[split])]:
         advice = f"put the audio under {root / name}, each file named after its video, as ID.flac"
         raise InputError([f"{name} has no clips for its {empty[0]} split; {advice}", *notes])
-    about = {"contents": official_contents(name), "classes": labels.classes, "targets": labels.targets}
-    about |= {"timed": labels.timed, "notes": notes, "shards": list(shards)}
+    about: dict = {"listing": listing, "contents": digest.hexdigest()[:12], "classes": labels.classes}
+    about |= {"targets": labels.targets, "timed": labels.timed, "notes": notes, "shards": list(shards)}
     save_indices(path, about, indices, places.items(), overwrite=True)
+
+
+def _match_files(name: str, root: Path, labels: Official) -> tuple[dict[str, str], list[str]]:
+    """The paths of the clips' files, by ``CLIP/FILE``; and the files in the corpus's folder that fit no clip.
+
+    A name with no start stands for the excerpt that its own folder's corpus lists.
+    """
+    files, strays = dict[str, str](), []
+    for folder in _folders(name, root):
+        own = {video_of(clip): clip for clip in labels.listed.get(folder.name, ())}
+        for file in sorted(entry.path for entry in _audio_files(folder)):
+            stem, clips = os.path.splitext(os.path.basename(file))[0], list[str | None]()
+            for match in filter(None, (pattern.fullmatch(stem) for pattern in _NAMES)):
+                video, start = match.groups()  # in seconds or in milliseconds
+                clips += (
+                    [clip_name(video, float(start) / u) for u in (1, 1000)] if start else [own.get(video)]
+                )
+            if clip := next((c for c in clips if any(c in known for known in labels.listed.values())), None):
+                files.setdefault(f"{clip}/{os.path.basename(file)}", file)
+            elif folder.name == name:
+                strays.append(file)
+    return files, strays
 
 
 def _account(entries: list[Entry | None], mel: Mel) -> str:

@@ -1,6 +1,7 @@
 """The official label files of DCASE 2017 task 4 and of AudioSet, and the thesis's splits of them.
 
-A clip is known by the ID of its YouTube video, so no video is on both sides of a split.
+A clip is named after its YouTube video and its start, as ``-5QrBL6MzLg_60``. The two corpora take different
+excerpts of a few videos, and no video is on both sides of a split.
 """
 
 import csv
@@ -34,13 +35,27 @@ AUDIOSET_TRAINING = ("unbalanced_train_segments.csv", "balanced_train_segments.c
 
 
 class Official(NamedTuple):
-    """A corpus's `classes`, the events of its `splits`, those that are `timed`, and `notes` on them."""
+    """A corpus's `classes`, the events of its `splits`, those that are `timed`, and `notes` on them.
+
+    `listed` has, for each corpus whose label files were read, the clips that they name.
+    """
 
     classes: tuple[str, ...]
     splits: dict[str, Clips]
     timed: tuple[str, ...]
     notes: list[str]
+    listed: dict[str, set[str]]
     targets: tuple[int, ...] = ()
+
+
+def clip_name(video: str, start: float) -> str:
+    """The name of the excerpt from `start` seconds."""
+    return f"{video}_{start:.12g}"
+
+
+def video_of(name: str) -> str:
+    """The ID of a clip's video."""
+    return name[:11]
 
 
 def dcase2017(folder: Path, classes: tuple[str, ...] = DCASE_CLASSES) -> Official:
@@ -49,16 +64,19 @@ def dcase2017(folder: Path, classes: tuple[str, ...] = DCASE_CLASSES) -> Officia
     for split, part in (("test", "testing"), ("evaluation", "evaluation")):
         tags, times = (_read(folder / name.format(part), classes) for name in (_WEAK, _STRONG))
         # A tag that was given no times is an event of no length: it counts for tagging alone.
-        for video, events in tags.items():
-            timed = times.setdefault(video, [])
+        for name, events in tags.items():
+            timed = times.setdefault(name, [])
             timed += [Event(0, 0, e.label) for e in events if all(e.label != t.label for t in timed)]
         splits[split] = times
     train = _read(folder / _WEAK.format("training"), classes)
+    listed = {"dcase2017": {*train, *splits["test"], *splits["evaluation"]}}
     notes = _keep_out(train, "DCASE 2017's test or evaluation set", *splits.values())
     # By the classes' own order, so that the same clips are drawn whichever list numbers them.
     tags = Index.of(train, timed=False).tags(len(classes))[:, [classes.index(c) for c in DCASE_CLASSES]]
     validation = _draw(train, tags, np.ones(len(DCASE_CLASSES)), DCASE_VALIDATION)
-    return Official(classes, {"train": train, "validation": validation, **splits}, tuple(splits), notes)
+    return Official(
+        classes, {"train": train, "validation": validation, **splits}, tuple(splits), notes, listed
+    )
 
 
 def audioset(folder: Path, dcase_folder: Path) -> Official:
@@ -71,13 +89,13 @@ def audioset(folder: Path, dcase_folder: Path) -> Official:
     )
     if absent := [name for name in DCASE_CLASSES if name not in classes]:
         raise InputError([f"{listing}: it does not list {absent[0]!r}; use the official file as it is"])
-    dcase, test = dcase2017(dcase_folder, classes).splits, _read(folder / AUDIOSET_FILES[1], classes)
+    other, test = dcase2017(dcase_folder, classes), _read(folder / AUDIOSET_FILES[1], classes)
     train: Clips = {}
     for name in AUDIOSET_TRAINING:
         train |= _read(folder / name, classes) if (folder / name).exists() else {}
-    validation = {
-        video: train[video] for video in dcase["validation"] if video in train and video not in test
-    }
+    dcase, listed = other.splits, other.listed | {"audioset": {*train, *test}}
+    shared = {*map(video_of, dcase["validation"])} - {*map(video_of, test)}
+    validation = {name: events for name, events in train.items() if video_of(name) in shared}
     aside = dcase["validation"], dcase["test"], dcase["evaluation"]
     notes = _keep_out(train, "DCASE 2017's validation, test or evaluation set", *aside)
     notes += _keep_out(train, "the evaluation set", test)
@@ -85,28 +103,32 @@ def audioset(folder: Path, dcase_folder: Path) -> Official:
     validation |= _draw(train, tags, wanted.sum(axis=0), len(test) - len(validation))
     splits = {"train": train, "validation": validation, "test": test}
     splits |= {"target_validation": dcase["validation"], "target_test": dcase["test"]}
-    return Official(classes, splits, ("target_test",), notes, tuple(map(classes.index, DCASE_CLASSES)))
+    return Official(
+        classes, splits, ("target_test",), notes, listed, tuple(map(classes.index, DCASE_CLASSES))
+    )
 
 
 def _read(path: Path, classes: Sequence[str]) -> Clips:
-    """A label file's events by video, in an order that does not depend on that of its rows."""
+    """A label file's events by clip, in an order that does not depend on that of its rows."""
     numbers, clips = {name: number for number, name in enumerate(classes)}, {}
-    labelled = read_labels(path).clips
+    labelled, seen = read_labels(path).clips, set()
     for name in sorted(labelled):
         clip, video = labelled.pop(name), YOUTUBE.fullmatch(without_suffix(name))
         if not video:
             raise InputError([f"{clip.where}: {name} is not named after a YouTube video and two times"])
         if unknown := sorted(clip.tags - numbers.keys()):
             raise InputError([f"{clip.where}: {unknown[0]!r} is not one of the corpus's classes"])
-        if video[1] in clips:
-            raise InputError([f"{clip.where}: the video {video[1]} is listed with two different excerpts"])
-        clips[video[1]] = clip.numbered(numbers)
+        if video[1] in seen:
+            raise InputError([f"{clip.where}: the video {video[1]} is listed under two names"])
+        seen.add(video[1])
+        clips[clip_name(video[1], float(video[2]))] = clip.numbered(numbers)
     return clips
 
 
 def _keep_out(train: Clips, what: str, *others: Mapping[str, object]) -> list[str]:
-    count = sum(train.pop(video, None) is not None for other in others for video in other)
-    return [f"{count:,} training clips are in {what}, and are kept out of training"] * bool(count)
+    videos = {video_of(name) for other in others for name in other}
+    count = len([train.pop(name) for name in list(train) if video_of(name) in videos])
+    return [f"{count:,} training clips are from videos in {what}, and are kept out of training"] * bool(count)
 
 
 def _draw(train: Clips, tags: sparse.csr_array, wanted: np.ndarray, size: int) -> Clips:
@@ -114,13 +136,13 @@ def _draw(train: Clips, tags: sparse.csr_array, wanted: np.ndarray, size: int) -
 
     Classes are `wanted` in some proportions, ``(class,)``. None is drawn for once it has given half.
     """
-    videos, rng, columns = list(train), np.random.default_rng(0), tags.tocsc()
+    names, rng, columns = list(train), np.random.default_rng(0), tags.tocsc()
     queues = [iter(rng.permutation(rows)) for rows in np.split(columns.indices, columns.indptr[1:-1])]
     taken, most = np.zeros(len(wanted)), np.diff(columns.indptr) // 2 * (wanted > 0)
     drawn: Clips = {}
-    while len(drawn) < min(size, len(videos) // 10) and (taken < most).any():
+    while len(drawn) < min(size, len(names) // 10) and (taken < most).any():
         label = np.where(taken < most, taken / np.maximum(wanted, 1), np.inf).argmin()
-        row = next(row for row in queues[label] if videos[row] in train)
-        drawn[videos[row]] = train.pop(videos[row])
+        row = next(row for row in queues[label] if names[row] in train)
+        drawn[names[row]] = train.pop(names[row])
         taken[tags.indices[tags.indptr[row] : tags.indptr[row + 1]]] += 1
     return drawn

@@ -6,6 +6,7 @@ and is written last. A shard never changes, so an extraction that is killed lose
 
 import hashlib
 import json
+import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, astuple
@@ -29,12 +30,16 @@ SHARD = 1000  # clips
 
 
 class Entry(NamedTuple):
-    """Where a clip's features lie. `stamp` is its file's size and date; one with a `fault` has no frames."""
+    """Where a clip's features lie. One with a `fault` has no frames.
+
+    `stamp` is its file's size and date, and `checksum` the CRC-32 of its bytes.
+    """
 
     shard: str
     start: int
     frames: int
     stamp: str
+    checksum: int
     fault: str
 
 
@@ -55,16 +60,20 @@ class Store:
             except (json.JSONDecodeError, UnicodeError, KeyError, TypeError):
                 raise ValueError(f"{path} is damaged; delete it, and its clips are extracted again") from None
             start = 0
-            for name, frames, stamp, fault in clips if path.with_suffix(".npy").exists() else ():
-                entries[name] = Entry(path.stem, start, frames, stamp, fault)
+            for name, frames, *rest in clips if path.with_suffix(".npy").exists() else ():
+                entries[name] = Entry(path.stem, start, frames, *rest)
                 start += frames
         return entries
 
     def extract(self, files: Mapping[str, str], *, workers: int = -1) -> dict[str, Entry]:
-        """Add the named files that are new or have changed, in so many processes; returns their entries."""
+        """Add the named files that are new, changed or faulty, in so many processes; returns `entries`."""
         known = self.entries()
         stamps = {name: _stamp(path) for name, path in files.items()}
-        new = [name for name in files if name not in known or known[name].stamp != stamps[name]]
+        new = [
+            name
+            for name in files
+            if name not in known or known[name].fault or known[name].stamp != stamps[name]
+        ]
         first = 1 + max((int(path.name[:6]) for path in self.folder.glob("[0-9]*.json")), default=0)
         shards = [
             [(name, files[name], stamps[name]) for name in new[start : start + SHARD]]
@@ -74,8 +83,7 @@ class Store:
         done = parallel(joblib.delayed(self._write)(first + i, shard) for i, shard in enumerate(shards))
         for _ in tqdm(done, "extracting", len(shards), leave=False, unit="shard", disable=None):
             pass
-        known = self.entries() if new else known
-        return {name: known[name] for name in files}
+        return self.entries() if new else known
 
     def read(self, shard: str, start: int, frames: int) -> torch.Tensor:
         """One clip's features, ``(frames, bands)`` in dB, in float32."""
@@ -86,10 +94,11 @@ class Store:
         parts, clips = [np.empty((0, self.mel.bands), np.float16)], []
         for name, path, stamp in files:
             try:
-                parts.append(_features(path, self.mel))
-                clips.append((name, len(parts[-1]), stamp, ""))
-            except ValueError as error:
-                clips.append((name, 0, stamp, str(error)))
+                features = _features(path, self.mel)
+                clips.append((name, len(features), stamp, zlib.crc32(Path(path).read_bytes()), ""))
+                parts.append(features)
+            except (ValueError, OSError) as error:
+                clips.append((name, 0, stamp, 0, str(error)))
         listing = json.dumps({"format": FORMAT, "mel": asdict(self.mel), "clips": clips})
         # The number orders the shards, and the digest keeps a name from ever standing for other features.
         stem = self.folder / f"{number:06}-{hashlib.sha256(listing.encode()).hexdigest()[:8]}"
@@ -114,10 +123,7 @@ def _mapped(path: Path) -> np.ndarray:
 
 
 def _stamp(path: str) -> str:
-    try:
-        found = Path(path).stat()
-    except FileNotFoundError:  # a link that leads nowhere
-        return ""
+    found = Path(path).stat()
     return f"{found.st_size} {int(found.st_mtime)}"
 
 

@@ -22,11 +22,11 @@ class Configuration:
     __dataclass_fields__: ClassVar[dict[str, Any]]
     corpus: str
 
-    def settle_corpus(self) -> None:
+    def settle_corpus(self, mel: Mel | None = None) -> None:
         """A folder is known by its whole path and its `contents`, so no run on other data is reused."""
         if self.corpus not in CORPORA:
             object.__setattr__(self, "corpus", str(Path(self.corpus).expanduser().resolve()))
-        object.__setattr__(self, "contents", corpus_contents(self.corpus))
+        object.__setattr__(self, "contents", corpus_contents(self.corpus, mel))
 
     def main_settings(self) -> str:
         """For the name of a run."""
@@ -84,7 +84,7 @@ class Experiment(Recipe, Configuration):
         check_count("held_out", self.held_out)
         if self.feature_rate != 0:
             check_count("feature_rate", self.feature_rate)
-        self.settle_corpus()
+        self.settle_corpus(self.mel)
 
     @property
     def mel(self) -> Mel:
