@@ -12,7 +12,7 @@ book: $(INSTALLED)
 	@echo "Open _build/html/index.html"
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 data: $(INSTALLED)
 	$(BIN)/sedlib fetch esc10 arctic finch

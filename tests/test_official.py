@@ -232,3 +232,11 @@ def test_a_corpus_of_tags_becomes_one_of_times_and_order(root, tmp_path):
     assert "test: 1 of the labelled clips are no longer in audioset" in fewer.notes
     again = fewer.splits["test"][len(kept) - 2]
     assert torch.equal(again.features, last.features) and again.events == last.events
+
+
+def test_the_class_list_may_have_been_through_a_spreadsheet(root):
+    before = official_labels.audioset(root / "audioset", root / "dcase2017")
+    rows = [f" {name} ;{i}.0;/m/0{i}x;" for i, name in sorted(enumerate(CLASSES), key=lambda pair: pair[1])]
+    text = "\r\n".join(["Display_name;index;mid;", *rows, ";;;"])
+    (root / "audioset/class_labels_indices.csv").write_text(text, "utf-8-sig")
+    assert official_labels.audioset(root / "audioset", root / "dcase2017") == before

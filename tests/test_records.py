@@ -145,7 +145,8 @@ def test_published_records_are_small_whole_and_from_committed_code():
             continue
         assert len(record["provenance.commit"]) == 12 and ("examples" in record.data) == (record["seed"] == 0)
         assert sum(record["false_alarms"].values()) == record["scores.test.tags.segment.fp"].sum()
-        for split in ("validation", "test", *["shifted"] * (record["config.corpus"] in MIXED)):
+        shifted = record["config.corpus"] in MIXED and record["config"].get("shifted", True)
+        for split in ("validation", "test", *["shifted"] * shifted):
             for tuning in ("tags", "segments", "frames"):
                 scores = record[f"scores.{split}.{tuning}"]
                 assert set(scores) == {"tagging", "segment", "frame", "event", "timing"}

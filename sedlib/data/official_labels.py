@@ -4,7 +4,6 @@ A clip is named after its YouTube video and its start, as ``-5QrBL6MzLg_60``. Th
 excerpts of a few videos, and no video is on both sides of a split.
 """
 
-import csv
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from scipy import sparse
 from sedlib.data.index import Index
 from sedlib.labelfiles import InputError, read_labels
 from sedlib.labelfiles.names import YOUTUBE, without_suffix
-from sedlib.labelfiles.sheet import read_text
+from sedlib.labelfiles.rows import audioset_classes
 from sedlib.labels import Event
 
 Clips = dict[str, list[Event]]
@@ -82,11 +81,7 @@ def dcase2017(folder: Path, classes: tuple[str, ...] = DCASE_CLASSES) -> Officia
 def audioset(folder: Path, dcase_folder: Path) -> Official:
     """As in section 3.3.1. The 17 targets are validated and tested on DCASE 2017's clips."""
     listing = folder / AUDIOSET_FILES[0]
-    classes = tuple(
-        row[2]
-        for row in csv.reader(read_text(listing).splitlines())
-        if row and row[0].isdecimal() and len(row) == 3
-    )
+    classes = tuple(audioset_classes(listing).values())
     if absent := [name for name in DCASE_CLASSES if name not in classes]:
         raise InputError([f"{listing}: it does not list {absent[0]!r}; use the official file as it is"])
     other, test = dcase2017(dcase_folder, classes), _read(folder / AUDIOSET_FILES[1], classes)

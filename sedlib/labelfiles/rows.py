@@ -107,11 +107,24 @@ def _video_row(cells: dict[str, str], known: dict[str, str]) -> tuple[str, Found
     return f"{cells['video']}_{start:.3f}_{end:.3f}.wav", [("tags", tags)]
 
 
+def audioset_classes(path: Path) -> dict[str, str]:
+    """The name of each ID in AudioSet's ``class_labels_indices.csv``, in the order of its indices."""
+    lines = read_text(path).strip().splitlines() or [""]
+    header = lines[0].lower().replace(" ", "")
+    rows = csv.DictReader(
+        [header, *lines[1:]], delimiter=max(",;\t", key=header.count), skipinitialspace=True
+    )
+    try:
+        listed = sorted((float(r["index"]), r["mid"].strip(), r["display_name"]) for r in rows if r["mid"])
+        return {mid: read_class(name.strip()) for _, mid, name in listed}
+    except (KeyError, ValueError, TypeError, AttributeError):
+        raise ValueError(f"{path}: every class needs an index, a mid and a display_name") from None
+
+
 def _class_names(sheet: Sheet) -> dict[str, str]:
     """The name of each AudioSet ID: from the table itself, or from AudioSet's list if that lies beside it."""
-    names, listing = {}, sheet.path.with_name("class_labels_indices.csv")
-    if listing.is_file():
-        names = {row[1]: row[2] for row in csv.reader(read_text(listing).splitlines()) if len(row) == 3}
+    listing = sheet.path.with_name("class_labels_indices.csv")
+    names = audioset_classes(listing) if listing.is_file() else {}
     for _, row in sheet.rows if sheet.form == "youtube" else ():
         # A comma inside a name has a space after it, and one between names has none.
         given, ids = re.split(",(?! )", "".join(row[3:4])), "".join(row[4:5]).split(",")

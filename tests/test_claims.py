@@ -1,0 +1,55 @@
+"""A paper's own figures, with a little scatter, must reproduce its claims, and their opposites must not."""
+
+import numpy as np
+import pytest
+
+from sedlib.report import joshi, thesis
+from sedlib.report.claims import CLAIMS
+from sedlib.report.results import Results
+
+
+def results(systems, sign):
+    layout = {"scores": {"test": None}, "scores.test.tags": {"segment": None}}
+    return Results(
+        {
+            name: [
+                layout | {path: (sign * v + noise) / 100 for path, v in scores.items()} for noise in SCATTER
+            ]
+            for name, scores in systems.items()
+        }
+    )
+
+
+SCATTER = np.array([-0.01, 0, 0.01])
+SCORES = "tags.tagging.f1", "tags.segment.error_rate", "tags.segment.f1"
+TALNET = {
+    name: {
+        f"{place}.{score}": v
+        for place in ("scores.test", "targets")
+        for score, v in zip(SCORES, row[-3:], strict=True)
+    }
+    | {"scores.test.ranking.map": row[0]}
+    for name, row in (
+        thesis.TABLE_3_7 | {"targets only": thesis.DCASE_ONLY, "no batch norm": (20, 90, 20)}
+    ).items()
+}
+JOSHI = {
+    name: {
+        "scores.validation.tags.tagging.f1": s["development"][0],
+        "scores.test.tags.tagging.f1": s["evaluation"][0],
+    }
+    for name, s in joshi.SCORES.items()
+}
+
+
+@pytest.mark.parametrize("number", [11, 12, 13, 24, 25])
+def test_claims_point_the_way_that_their_papers_do(number):
+    systems = TALNET if number < 20 else JOSHI
+    assert CLAIMS[number](results(systems, 1)).verdict == "reproduced"
+    assert {c.outcome for c in CLAIMS[number](results(systems, -1)).comparisons} == {"fails"}
+
+
+def test_to_match_is_to_be_no_worse_by_the_margin():
+    better = JOSHI | {"max of means": {path: v + 1 for path, v in JOSHI["max of means"].items()}}
+    assert [CLAIMS[26](results(s, 1)).verdict for s in (JOSHI, better)] == ["reproduced", "not reproduced"]
+    assert CLAIMS[26](results({"benchmark": JOSHI["benchmark"]}, 1)).verdict == "not testable here"
