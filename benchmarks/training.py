@@ -33,6 +33,7 @@ DEVICE = resolve_device("auto")
 GPU = DEVICE.type == "cuda"
 SHARES = 1 / np.arange(1, 528) / (1 / np.arange(1, 528)).sum()  # Zipf's law
 ADAM = Recipe(optimizer="adam", learning_rate=1e-3, schedule="constant", max_gradient=0, validations=2)
+ADAM = replace(ADAM, augment=False)  # as at paper scale, and as in the plain loop
 
 
 def use(folder):
@@ -50,7 +51,7 @@ def make_corpus(folder, size):
     write_dcase(folder / "data/dcase2017", dcase)
     write_audioset(folder / "data/audioset", own, [*DCASE_CLASSES, *(f"Sound {i}" for i in range(510))])
     for video in (video for clips in (*dcase.values(), *own.values()) for video in clips):
-        (folder / f"data/audioset/{video}.flac").touch()
+        (folder / f"data/audioset/{video}_30.flac").touch()
     noise = rng.normal(-40, 10, (400, 64)).astype(np.float16)
     with (
         patch("sedlib.data.store._features", lambda *_: noise[: 300 if rng.random() < 0.02 else 400]),

@@ -10,6 +10,8 @@ from torch import Tensor
 from sedlib.checks import Lengths, frame_mask
 from sedlib.pooling import check_method
 
+_MANY_CLASSES = 100  # with fewer, the loss is a negligible part of a step
+
 
 def mil_loss(
     logits: Tensor,
@@ -49,6 +51,13 @@ def log_pooled(
     """``log y`` and ``log(1 - y)``, each ``(batch, class)``, for the arguments of `mil_loss`."""
     check_method(method, logits, attention_logits, "attention_logits")
     z, mask = _masked(logits, lengths)
+    if method == "linear" and z.shape[2] >= _MANY_CLASSES:
+        # Σ y_i² and Σ y_i (1 - y_i) are much faster than logarithms, and serve unless they are tiny.
+        y = z.sigmoid() * mask
+        on, off = (y * y).sum(dim=1), (y * (-z).sigmoid()).sum(dim=1)
+        if torch.minimum(on, off).min() > 1e-20:
+            total = (on + off).log()
+            return on.log() - total, off.log() - total
     if method == "max":
         top = z.where(mask, -torch.inf).max(dim=1).values
         present, absent = F.logsigmoid(top), F.logsigmoid(-top)

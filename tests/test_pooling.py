@@ -174,3 +174,15 @@ HALF = torch.full((2, 3, 1), 0.5)
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("shift", [-200, -15, 0, 15, 25, 200])
+def test_linear_softmax_over_many_classes_is_that_of_each_half(shift):
+    torch.manual_seed(0)
+    logits, tags = (2 * torch.randn(2, 9, 120) + shift).requires_grad_(), torch.rand(2, 120) < 0.5
+    whole = mil_loss(logits, tags, "linear", lengths=[9, 4])
+    halves = zip(logits.double().chunk(2, dim=2), tags.chunk(2, dim=1), strict=True)
+    expected = sum(mil_loss(z, t, "linear", lengths=[9, 4]) for z, t in halves).float() / 2
+    torch.testing.assert_close(whole, expected)
+    gradients = (240 * torch.autograd.grad(loss, logits)[0] for loss in (whole, expected))
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
