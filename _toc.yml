@@ -11,6 +11,8 @@ parts:
       - file: book/chapters/03_pooling_gradients
       - file: book/chapters/04_max_and_noisy_or
       - file: book/chapters/05_five_poolings
+      - file: book/chapters/06_talnet
+      - file: book/chapters/07_time_aggregation
   - caption: Learning from order
     chapters:
       - file: book/chapters/08_ctc
@@ -23,6 +25,7 @@ parts:
       - file: book/commands
       - file: book/formats
       - file: book/running
+      - file: book/paper_scale
       - file: book/records
       - file: book/api
       - file: book/development

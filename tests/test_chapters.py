@@ -9,6 +9,7 @@ import nbformat
 import papermill
 import pytest
 from conftest import ROOT
+from youtube import write_both
 
 from sedlib.data import MIXED
 from sedlib.report import thesis
@@ -80,15 +81,27 @@ def declared(chapter, **changes):
         ("04", 0, "ctc_labels", ("tedlium", "sgd", 3, 64, 48000)),
         ("04", 1, "noisy_or", ("fig_3_4a", "sgd", 0.3, 100, 12500)),
         ("05", 0, "linear", ("fig_3_4b", "adam", 3e-4, 100, 12500)),
+        ("06", 0, "linear", ("talnet", "adam", 1e-3, 250, 20000)),
+        ("07", 0, "benchmark", ("gated", "adam", 1e-3, 44, 3000)),
         ("08", 0, "ctc", ("paper", "adam", 1e-3, 500, 20000)),
         ("09", 0, "ctl 2 + 3.3 mil", ("paper", "adam", 1e-3, 500, 20000)),
     ],
 )
 def test_the_paper_scale_is_the_thesis_s_recipe_and_trains(chapter, part, system, expected):
-    found = list(declared(chapter, scale="paper", corpus="synthetic"))[part][system]
+    systems = list(declared(chapter, scale="paper", corpus="synthetic"))[part]
+    found = systems[system]
     assert (found.network, found.optimizer, found.learning_rate, found.batch_size, found.steps) == expected
-    short = replace(found, steps=1, batch_size=2, held_out=4)
-    assert 0 < train(short.load_corpus(), short)[1].history[0]["loss"] < 100
+    assert {other.width for other in systems.values()} == {1}
+    for one in ({other.network: other for other in systems.values()} | {found.network: found}).values():
+        short = replace(one, steps=1, batch_size=2, held_out=2)
+        corpus = short.load_corpus()
+        few = replace(corpus, splits=corpus.splits | {"train": replace(corpus.splits["train"], size=4)})
+        assert 0 < train(few, short)[1].history[0]["loss"] < 100
+
+
+def test_a_chapter_refuses_at_once_an_official_corpus_that_it_cannot_score():
+    with pytest.raises(ValueError, match="needs event times that audioset lacks"):
+        read_parameters(DEFAULTS | {"corpus": "audioset"}, book_seeds=3, official=["dcase2017"])
 
 
 def test_only_a_chapter_of_several_corpora_takes_none():
@@ -130,7 +143,8 @@ def test_reproducing_trains_and_publishes(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", ["04_max_and_noisy_or", "05_five_poolings", "08_ctc", "09_ctl", "13_own_recordings"]
+    "name",
+    sorted(path.stem for path in ROOT.glob("notebooks/*.py") if "\nretrain = " in path.read_text("utf-8")),
 )
 def test_the_quick_scale_trains_live_from_any_folder_with_no_data(name, tmp_path, monkeypatch):
     monkeypatch.setenv("SEDLIB_DATA", str(tmp_path / "nothing"))
@@ -148,3 +162,27 @@ def test_the_quick_scale_trains_live_from_any_folder_with_no_data(name, tmp_path
     print(f"The quick scale took {time.perf_counter() - started:.0f} s")
     text = (tmp_path / "out.ipynb").read_text(encoding="utf-8")
     assert "Live on synthetic, 1 seed" in text and "Recorded on" not in text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "corpus"),
+    [("05_five_poolings", "dcase2017"), ("06_talnet", "audioset"), ("07_time_aggregation", "dcase2017")],
+)
+def test_a_chapter_runs_to_its_end_on_a_stand_in_for_its_paper_s_corpus(name, corpus, tmp_path, monkeypatch):
+    """In this process, and with every run cut to two steps."""
+    write_both(tmp_path / "data", size=60)
+    monkeypatch.setenv("SEDLIB_DATA", str(tmp_path / "data"))
+    monkeypatch.setattr("joblib.cpu_count", lambda **_: 1)
+    monkeypatch.setattr(
+        "sedlib.report.experiment.book_recipe",
+        lambda *given, **changes: book_recipe(*given, **changes | {"steps": 2, "batch_size": 4}),
+    )
+    monkeypatch.setattr("sedlib.report.page.display", lambda bundle, raw: shown.append(bundle["text/html"]))
+    namespace, shown = {}, []
+    for cell in jupytext.read(ROOT / f"notebooks/{name}.py").cells:
+        if cell.cell_type == "code":
+            exec(cell.source, namespace)
+            if "parameters" in cell.metadata.get("tags", ()):
+                namespace.update(corpus=corpus, scale="quick")
+    assert f"Live on {corpus}, 1 seed" in "".join(shown) and "Recorded on" not in "".join(shown)
