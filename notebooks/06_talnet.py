@@ -232,7 +232,7 @@ if "examples" in first.data:  # only seed 0 keeps them
     page.play_example(first, 0)
     page.show(
         figure,
-        "The three kinds of error of chapter 5, in a deep network. Max loses the clock under the rain and misses the sneeze, average pooling marks seconds of silence, and linear softmax finds all three sounds, with gaps. Grey is the reference, a line the frame probability, and a black bar a detection.",
+        "The errors of chapter 5, in a deep network. Max loses the clock under the rain and misses the sneeze, average pooling marks seconds of silence, and linear softmax finds all three sounds, with gaps. Grey is the reference, a line the frame probability, and a black bar a detection.",
         alt="A spectrogram above the frame probabilities and detections of TALNet under three poolings.",
         source=results.source(seeds=1),
     )

@@ -72,7 +72,7 @@ assert torch.allclose(values * gates.sigmoid(), block(x, torch.tensor([240]))[0]
 # %% [markdown]
 # The paper's **benchmark** reads 240 frames of 64 bands, and has these parts.
 #
-# | Part | Output | |
+# | Part | Output | Note |
 # |---|---|---|
 # | Four blocks of two gated convolutions, each block ending in a **t-f operator** | 30 × 4 × 64 | Time × frequency × maps |
 # | A plain convolution, and a maximum over frequency | 30 × 256 | |
@@ -139,8 +139,8 @@ page.show(
 #
 # At full width these networks cost as much as [TALNet](06_talnet), so we again train them at an eighth. As in the paper,
 # classes take turns in the batches, thresholds are tuned for each class, and a system's prediction is the average of its
-# last few checkpoints. All t-operators follow the t-f operator that keeps every frame. We settled the batch size and the
-# learning rate on validation clips, for the benchmark and the max of means, with a seed that is not used here.
+# last few checkpoints. All t-operators follow the t-f operator that keeps every frame. We settled the learning rate on
+# validation clips, for the benchmark and the max of means, and the batch size for the latter, with a seed that is not used here.
 #
 # The paper also has two networks with ReLUs. **ReLU convolutions** has five plain blocks, of 16 to 256 maps, before the
 # gated GRUs. **ReLU CNRNN** also replaces those by one GRU with a ReLU for its tanh. Both use the max of means. The paper

@@ -58,7 +58,7 @@ class Index:
 class Stored:
     """A split whose features are in a `store`; `places` has each clip's shard, first frame and frames.
 
-    A short clip is filled up with silence: a batch of equal clips trains half as fast again.
+    A short clip is filled up with silence: a batch of unequal clips takes half as long again to train on.
     """
 
     store: Store
