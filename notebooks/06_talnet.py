@@ -349,7 +349,7 @@ for prefix, name in [("tag", "tagging F1"), ("f1", "segment F1")]:
 # against {glue:text}`targets_f1_targets_only`%. Keeping a few columns of a general network did no visible harm, which
 # is useful in itself, but we cannot say that it helped.
 #
-# Our test isolates the extra labels, and the thesis's does not. Its two systems also differ fortyfold in their clips,
+# Our test keeps the network and the steps equal, and the thesis's does not. Its two systems also differ fortyfold in their clips,
 # and the one that was trained on DCASE alone is the shallow network of its Fig. 3.4(b), with a tenth of the parameters.
 # Its gain may come from either.
 #

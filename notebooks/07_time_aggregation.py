@@ -540,7 +540,7 @@ page.table(pd.DataFrame(rows).T, "Evaluation F1 in percent.", source=source)
 # - In small networks with short training, t-operators tag worse than attention. With more of both, the gap nearly
 #   closes.
 # - Pooling features gives up frame scores that can be trusted. If you need to know *when*, pool probabilities.
-# - Averaging checkpoints and lowering the learning rate do much the same job.
+# - Averaging checkpoints helps at a constant learning rate. Lowering the rate helps more, and leaves it nothing to add.
 #
 # ## Exercises
 #
