@@ -40,7 +40,10 @@ class Architecture:
     If `flat`, all the convolutions are. The GRU has so many `layers`, and with `lstm` it is an LSTM.
 
     A `relative` network has no GRU. It takes levels in dB relative to the loudest nearby, so that a change of
-    gain changes nothing, and hears each clip as if silence surrounded it.
+    gain changes nothing, and hears each clip as if silence surrounded it. An `embedded` one does the latter
+    alone, for it takes embeddings, in which silence is 0.
+
+    In training, `dropout` zeroes that share of the inputs of each convolution, the GRU and the output layer.
 
     The rest is for Joshi et al. (2018). The GRU's `activation` is ``"tanh"``, ``"relu"`` or ``"glu"``. With
     `class_softmax`, each frame's attention weights sum to 1 over the classes. A `t_operator` of
@@ -58,10 +61,16 @@ class Architecture:
     class_softmax: bool = False
     t_operator: str | None = None
     window: int = 24
+    embedded: bool = False
+    dropout: float = 0.0
 
     def __post_init__(self) -> None:
         if self.relative and self.hidden:
             raise ValueError("a relative network has no GRU; set hidden=0")
+        if self.embedded and not self.relative:
+            raise ValueError("an embedded network is a kind of relative one; set relative=True")
+        if not 0 <= self.dropout < 1:
+            raise ValueError(f"dropout must lie in [0, 1); got {self.dropout}")
         one_of("activation", self.activation, ACTIVATIONS)
         if self.activation != "tanh" and (self.lstm or self.layers > 1):
             raise ValueError(f"the activation {self.activation!r} is for a GRU of one layer")
@@ -88,7 +97,7 @@ class Architecture:
     @property
     def reach(self) -> int:
         """With no GRU, an output frame depends on no audio beyond so many output frames to each side."""
-        frames, step = NEARBY * self.relative, 1
+        frames, step = NEARBY * (self.relative and not self.embedded), 1
         for conv in self.convs:
             frames += step * (conv.kernel // 2 * conv.dilation + conv.stride * (conv.pool[0] - 1))
             step *= conv.stride * conv.pool[0]
@@ -133,12 +142,20 @@ PRESETS = {
         0,
         relative=True,
     ),
+    # Ours, for `sedlib train` on an encoder's embeddings.
+    "embedding_detector": Architecture(
+        (Conv(96, kernel=1), Conv(96), Conv(96)), 0, flat=True, relative=True, embedded=True
+    ),
     "paper": Architecture(tuple(Conv(16 << i, (2, 2) if i < 2 else (1, 2)) for i in range(6)), 256),
     "tedlium": Architecture((), 320, layers=5, lstm=True),
     # The thesis gives this network's depth, stride and GRU. Its widths and pools are ours.
     "fig_3_4a": Architecture((Conv(32, (2, 2), 5), Conv(64, (2, 2), 5), Conv(128, (4, 2), 5)), 100, False),
     "fig_3_4b": Architecture((Conv(32, (1, 2), 5), Conv(64, (2, 2), 5), Conv(128, (2, 2), 5)), 100, False),
     "talnet": Architecture(_pairs([32, 64, 128, 256, 512], 2), 512),
+    # On transferred features. The thesis's text gives the kernels and the batch norm; the sizes are ours.
+    "fig_5_6": Architecture((Conv(128, kernel=5),) * 2, 100, False, flat=True),
+    "fig_5_7": Architecture((Conv(512),) * 3, 512, flat=True),
+    "fig_5_8": Architecture((Conv(256),) * 2, 256, flat=True),
     # Joshi et al.: the gated network under each t-f operator, and the ReLU ones.
     "gated": _gated(3, "max"),
     "gated_max_freq": _gated(0, "max"),

@@ -16,6 +16,7 @@ from safetensors import SafetensorError, safe_open
 
 from sedlib.audio import name_files
 from sedlib.checks import as_array, one_of
+from sedlib.embeddings import Whisper
 from sedlib.features import DITHER_DB, FLOOR_DB, Mel, loudest_nearby
 from sedlib.labelfiles import NamedEvent
 from sedlib.labelfiles.read import Paths, as_paths
@@ -28,7 +29,7 @@ from sedlib.streaming import read_ahead, stream_features, windows
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 1
+FORMAT = 2  # 1 had no encoder
 _WINDOW = 1000  # output frames that the network sees at a time
 
 
@@ -42,6 +43,8 @@ class Detector:
 
     The logits are the mean of so many `phases`: runs of the network, each a feature frame after the last.
     That makes them depend less on where the frames happen to fall.
+
+    With an `encoder`, the network takes its embeddings, one for each frame of `mel`.
     """
 
     network: CRNN
@@ -51,10 +54,21 @@ class Detector:
     smoothing: np.ndarray
     averaging: np.ndarray
     phases: int = 1
+    encoder: Whisper | None = None
 
     def __post_init__(self) -> None:
         if not self.network.architecture.relative:
             raise ValueError("a detector needs a relative network, such as the preset 'detector'")
+        own = (
+            (self.encoder.size, self.encoder.sample_rate)
+            if self.encoder
+            else (self.mel.bands, self.mel.sample_rate)
+        )
+        if own != (
+            len(self.network.mean),
+            self.mel.sample_rate,
+        ) or self.network.architecture.embedded != bool(self.encoder):
+            raise ValueError("the network does not take the features that the mel and the encoder give")
         sizes = {len(part) for part in (self.classes, self.thresholds, self.smoothing, self.averaging)}
         widths = np.r_[self.smoothing, self.averaging]
         if sizes != {self.network.classify.out_features} or not ((widths > 0) & (widths % 2 == 1)).all():
@@ -79,8 +93,10 @@ class Detector:
             "smoothing": np.asarray(self.smoothing).tolist(),
             "averaging": np.asarray(self.averaging).tolist(),
             "phases": self.phases,
+            "encoder": self.encoder and {"name": self.encoder.name, "shape": self.encoder.shape},
         }
-        weights = {name: value.cpu().contiguous() for name, value in self.network.state_dict().items()}
+        weights = self.network.state_dict() | (self.encoder.state_dict() if self.encoder else {})
+        weights = {name: value.cpu().contiguous() for name, value in weights.items()}
         with atomic(Path(path), overwrite=overwrite) as scratch:
             scratch.write_bytes(safetensors.torch.save(weights, {"sedlib.detector": json.dumps(settings)}))
 
@@ -93,7 +109,7 @@ class Detector:
             with safe_open(path, "pt") as file:
                 settings = json.loads(file.metadata()["sedlib.detector"])
                 weights = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-            if (version := settings["format"]) == FORMAT:
+            if (version := settings["format"]) in range(1, FORMAT + 1):
                 return cls._build(settings, weights)
         except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError, ArithmeticError):
             raise ValueError(f"{path}: this is not a model from `sedlib train`, or it is damaged") from None
@@ -110,14 +126,24 @@ class Detector:
             Architecture(**settings["architecture"] | {"convs": convs}),
             Mel(**settings["mel"]),
         )
+        encoder = Whisper(**settings["encoder"]) if settings.get("encoder") else None
+        if encoder:
+            encoder.load_state_dict({name: weights.pop(name) for name in encoder.state_dict()})
         with torch.random.fork_rng(devices=[]):
-            network = CRNN(architecture, len(settings["classes"]), mel.bands, False, 0.0)
+            network = CRNN(architecture, len(settings["classes"]), len(weights["mean"]), False, 0.0)
         network.load_state_dict(weights)
         thresholds, smoothing, averaging = (
             np.array(settings[name]) for name in ("thresholds", "smoothing", "averaging")
         )
         return cls(
-            network, tuple(settings["classes"]), mel, thresholds, smoothing, averaging, settings["phases"]
+            network,
+            tuple(settings["classes"]),
+            mel,
+            thresholds,
+            smoothing,
+            averaging,
+            settings["phases"],
+            encoder,
         )
 
     def detect(
@@ -172,7 +198,11 @@ class Detector:
 
         stride = self.network.architecture.stride
         margin = self.network.architecture.reach + 1 + int(max(self.smoothing) + max(self.averaging)) // 2
-        features = stream_features(counted(), self.mel)
+        features = (
+            self.encoder.stream(counted(), self.mel.frame_rate)
+            if self.encoder
+            else stream_features(counted(), self.mel)
+        )
         for window, start, end in windows(features, _WINDOW * stride, margin * stride):
             probs = smooth(self.probabilities(torch.from_numpy(window)), self.smoothing)
             probs = probs[start // stride : -(-end // stride)]
@@ -203,8 +233,8 @@ class Detector:
         logits = self.network(shifted).mean(dim=0, keepdim=True).cpu()
         for width in set(self.averaging.tolist()) - {1}:
             logits = running_mean(logits, width).where(torch.from_numpy(self.averaging == width), logits)
-        heard = (loudest_nearby(features) > DITHER_DB)[:: self.network.architecture.stride]
-        return (logits[0].sigmoid() * heard).numpy()
+        heard = features.any(dim=1, keepdim=True) if self.encoder else loudest_nearby(features) > DITHER_DB
+        return (logits[0].sigmoid() * heard[:: self.network.architecture.stride]).numpy()
 
     def _mono(self, waveform: np.ndarray | torch.Tensor, sample_rate: int | None) -> np.ndarray:
         samples = np.atleast_2d(as_array(waveform))

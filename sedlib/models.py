@@ -105,6 +105,7 @@ class CRNN(nn.Module):
 
     def _read(self, x: Tensor, sizes: Tensor) -> Outputs:
         """From the convolutions' output on. A state and a logit need more digits than bfloat16 has."""
+        x = self._drop(x) if self.gru else x
         if isinstance(self.gru, ProductGRU):
             x = self.gru(x, sizes)
         elif self.gru and sizes.min() == x.shape[1]:
@@ -112,6 +113,7 @@ class CRNN(nn.Module):
         elif self.gru:
             packed = pack_padded_sequence(x, sizes, batch_first=True, enforce_sorted=False)
             x = pad_packed_sequence(self.gru(packed)[0], batch_first=True, total_length=x.shape[1])[0]
+        x = self._drop(x)
         attention = None if self.attend is None else self.attend(x)
         if attention is not None and self.architecture.class_softmax:
             attention = attention.log_softmax(dim=2)
@@ -127,24 +129,36 @@ class CRNN(nn.Module):
         """Set `mean` and `std` from some clips' features, each ``(frames, bands)``."""
         frames = torch.cat(list(clips))
         if self.architecture.relative:
-            frames = relative_levels(frames)[audible(frames)]
+            values, heard = self._heard(frames)
+            frames = values[heard]
+        in_decibels = self.architecture.relative and not self.architecture.embedded
         self.mean.copy_(frames.mean(dim=0))
-        self.std.copy_(frames.std(dim=0).clamp_min(1.0 if self.architecture.relative else 1e-3))
+        self.std.copy_(frames.std(dim=0).clamp_min(1.0 if in_decibels else 1e-3))
+
+    def _heard(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        """What a relative network takes of ``(frames, bands)``, and which frames are not silence."""
+        if self.architecture.embedded:
+            return frames, frames.any(dim=1)
+        return relative_levels(frames), audible(frames)
+
+    def _drop(self, x: Tensor) -> Tensor:
+        return F.dropout(x, self.architecture.dropout, self.training)
 
     def _convolve(self, x: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
         x = x[:, None]
         for block in self.blocks:
-            x, sizes = block(x, sizes)
+            x, sizes = block(self._drop(x), sizes)
         return x.permute(0, 2, 3, 1).flatten(2).to(self.mean.dtype), sizes
 
     def _in_silence(self, features: Tensor, sizes: Tensor) -> Outputs:
         """Join the clips, with silence between them: however unequal they are, no time goes on padding."""
         stride, gap = self.architecture.stride, self.architecture.reach
-        parts = [features.new_full((gap * stride, features.shape[2]), FLOOR_DB)]
+        silence = 0.0 if self.architecture.embedded else FLOOR_DB
+        parts = [features.new_full((gap * stride, features.shape[2]), silence)]
         for clip, size in zip(features, sizes.tolist(), strict=True):
-            parts.append(F.pad(clip[:size], (0, 0, 0, -size % stride + gap * stride), value=FLOOR_DB))
-        joined, sizes = torch.cat(parts), -(-sizes // stride)
-        x = ((relative_levels(joined) - self.mean) / self.std) * audible(joined)[:, None]
+            parts.append(F.pad(clip[:size], (0, 0, 0, -size % stride + gap * stride), value=silence))
+        (values, heard), sizes = self._heard(torch.cat(parts)), -(-sizes // stride)
+        x = ((values - self.mean) / self.std) * heard[:, None]
         x = self._convolve(x[None], torch.tensor([len(x)]))[0][0, gap:]
 
         def apart(frames: Tensor) -> Tensor:
@@ -176,6 +190,8 @@ def build_model(
         Ours are ``"small"``, and with no GRU ``"local"`` and ``"detector"``. The thesis's are ``"tedlium"``
         (section 3.1.3), ``"fig_3_4a"``, ``"fig_3_4b"``, ``"talnet"`` (Fig. 3.10) and ``"paper"`` (Fig. 4.2).
         The stride is 2 with no GRU, 1 for ``"tedlium"``, 16 for ``"fig_3_4a"``, and 4 for the others.
+        For embeddings, with a stride of 1, are ``"fig_5_6"``, ``"fig_5_7"``, ``"fig_5_8"`` and our
+        ``"embedding_detector"``.
         Joshi et al.'s are ``"gated"``, ``"gated_mean_time"`` and ``"relu_cnrnn_2x2"``, with a stride of 8;
         and ``"gated_max_freq"``, ``"gated_mean_freq"``, ``"relu_convolutions"`` and ``"relu_cnrnn"``, with 1.
     classes, bands

@@ -4,12 +4,13 @@ import math
 
 import torch
 
+from sedlib.embeddings import SoundNet
 from sedlib.models import CRNN
 from sedlib.muon import Muon
 from sedlib.recipe import Recipe
 
 
-def make_optimizers(model: CRNN, recipe: Recipe) -> list[torch.optim.Optimizer]:
+def make_optimizers(model: CRNN | SoundNet, recipe: Recipe) -> list[torch.optim.Optimizer]:
     """One optimiser, or under Muon two, that between them hold every parameter."""
     if recipe.optimizer == "sgd":
         return [

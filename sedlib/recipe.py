@@ -1,5 +1,6 @@
 """What a training run is told to do."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -39,7 +40,7 @@ class Recipe:
         is for studying the length of a bag; 0, for whole clips, is the only value that needs no times.
     network, width, output_bias
         As in `sedlib.build_model`.
-    batch_norm, t_operator, window
+    batch_norm, dropout, t_operator, window
         Replace those of the network's `Architecture`; None keeps its batch normalisation as it is. With a
         t-operator, the MIL loss takes the network's own clip logits, and `pooling` only scores segments.
     steps, batch_size
@@ -83,6 +84,7 @@ class Recipe:
     network: str = "small"
     width: float = 1.0
     batch_norm: bool | None = None
+    dropout: float = 0.0
     t_operator: str | None = None
     window: int = 24
     output_bias: float = -2.0
@@ -143,7 +145,18 @@ class Recipe:
         """The preset, with this recipe's changes to it."""
         preset = PRESETS[self.network].scaled(self.width)
         batch_norm = preset.batch_norm if self.batch_norm is None else self.batch_norm
-        return replace(preset, batch_norm=batch_norm, t_operator=self.t_operator, window=self.window)
+        return replace(
+            preset,
+            batch_norm=batch_norm,
+            dropout=self.dropout,
+            t_operator=self.t_operator,
+            window=self.window,
+        )
+
+    @property
+    def stops(self) -> list[int]:
+        """The numbers of steps after which a run is validated."""
+        return sorted({math.ceil(self.steps * (i + 1) / self.validations) for i in range(self.validations)})
 
     def build(self, classes: int, bands: int) -> CRNN:
         """The untrained network, with the outputs that its loss needs for so many classes."""

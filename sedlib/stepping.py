@@ -1,9 +1,11 @@
 """One step of training: the batch, the loss and the update, in one process or in several."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
@@ -54,6 +56,27 @@ class Batches:
         return (batch.to(device) for batch in loader)
 
 
+@contextmanager
+def seeded(key: Sequence[int], device: torch.device) -> Iterator[None]:
+    """Inside the block, a device's random numbers follow from the `key`; outside, they are as they were."""
+    gpus = [device.index] if device.type == "cuda" else []
+    with torch.random.fork_rng(devices=gpus):
+        generator = torch.cuda.default_generators[device.index] if gpus else torch.default_generator
+        generator.manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
+        yield
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Inside the block, PyTorch computes on one thread, so that results do not depend on the cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 class _Objective(nn.Module):
     """A network with its loss: `DistributedDataParallel` sees only what passes through ``forward``."""
 
@@ -69,10 +92,13 @@ class _Objective(nn.Module):
 
 
 class Stepper:
-    """Updates a network with its `optimizers`. With `half`, the convolutions run in bfloat16."""
+    """Updates a network with its `optimizers`. With `half`, the convolutions run in bfloat16.
 
-    def __init__(self, model: CRNN, recipe: Recipe, team: Team, half: bool) -> None:
-        self.model, self.recipe, self.team = model, recipe, team
+    What dropout zeroes depends on the `seed`, the step and the process alone.
+    """
+
+    def __init__(self, model: CRNN, recipe: Recipe, team: Team, half: bool, seed: int = 0) -> None:
+        self.model, self.recipe, self.team, self.seed = model, recipe, team, seed
         self.optimizers = make_optimizers(model, recipe)
         self.objective: nn.Module = _Objective(model, half)
         if team.size > 1:
@@ -81,7 +107,8 @@ class Stepper:
     def __call__(self, batch: Batch, step: int, rate: float) -> tuple[float, Tensor]:
         """Take a step. Returns the whole batch's loss, and the `tally_gradient` of this process's clips."""
         recipe, team = self.recipe, self.team
-        loss, outputs = self.objective(batch, recipe.at(step))
+        with seeded([self.seed, step, team.rank], batch.features.device):
+            loss, outputs = self.objective(batch, recipe.at(step))
         terms = loss_terms(recipe, outputs.lengths)
         total, count = team.total(torch.tensor([loss.item() * terms, terms], dtype=torch.float64))
         if not total.isfinite():

@@ -1,6 +1,5 @@
 """The one training loop."""
 
-import math
 import os
 import zlib
 from collections.abc import Callable, Sequence
@@ -93,7 +92,8 @@ def train(
         Called with each new row of the history, once it is saved.
     team
         Under ``torchrun``, pass `Team.join` in every process. They share each batch of ``recipe.batch_size``
-        clips, so their number changes the result only by rounding, and may change when a run resumes.
+        clips, so their number changes the result only by rounding and by what dropout zeroes, and may change
+        when a run resumes.
     mixed_precision
         Run the convolutions in bfloat16, and the rest in float32. By default, on a GPU that has the type.
     workers
@@ -119,17 +119,16 @@ def train(
     if workers is None:
         cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
         workers = min(8, cores - 1) if gpu else 0
-    stepper = Stepper(model, recipe, team, mixed_precision)
+    stepper = Stepper(model, recipe, team, mixed_precision, seed)
     identity = {"recipe": asdict(recipe), "seed": seed, "classes": corpus.classes, "mel": asdict(corpus.mel)}
     progress = _resume(checkpoint, identity, stepper) if checkpoint else Progress()
 
     done = int(progress.history[-1]["step"]) if progress.history else 0
-    stops = {math.ceil(recipe.steps * (i + 1) / recipe.validations) for i in range(recipe.validations)}
     stream = Batches(corpus, recipe, sampler, team).stream(range(done, recipe.steps), where, workers)
     batches = enumerate(stream, done)
     hidden = not team.leads or (None if progress_bar is None else not progress_bar)
     with tqdm(total=recipe.steps, initial=done, unit="step", disable=hidden, leave=False) as bar:
-        for stop in sorted(stop for stop in stops if stop > done):
+        for stop in [stop for stop in recipe.stops if stop > done]:
             started, losses, tally = perf_counter(), [], torch.zeros(())
             model.train()
             for step, batch in islice(batches, stop - done):

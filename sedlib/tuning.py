@@ -8,6 +8,7 @@ import torch
 
 from sedlib.data.corpus import Clip, Corpus
 from sedlib.detector import Detector, smooth
+from sedlib.embeddings import Whisper
 from sedlib.labels import Event, events_to_frames, events_to_tags, frames_to_events
 from sedlib.metrics import count_errors
 from sedlib.mixed import STEADY
@@ -23,7 +24,7 @@ LONG = 2 * STEADY  # frames
 COMMON = 0.7  # a class in a greater share of the clips may seem lasting only because little says otherwise
 
 
-def tune_detector(network: CRNN, corpus: Corpus) -> Detector:
+def tune_detector(network: CRNN, corpus: Corpus, encoder: Whisper | None = None) -> Detector:
     """A detector from a network trained by the mixed loss, which has a sharp and a steady output a class.
 
     A class with times in the validation clips takes the output, median and threshold with the best frame F1
@@ -31,7 +32,8 @@ def tune_detector(network: CRNN, corpus: Corpus) -> Detector:
     tagging. Where only some clips have times, a class needs them in `TRUST` clips.
     """
     classes, ones = len(corpus.classes), np.ones(2 * len(corpus.classes), dtype=int)
-    both = Detector(network, 2 * corpus.classes, corpus.mel, ones / 2, ones, np.repeat([1, STEADY], classes))
+    averaging = np.repeat([1, STEADY], classes)
+    both = Detector(network, 2 * corpus.classes, corpus.mel, ones / 2, ones, averaging, encoder=encoder)
     if both.frame_rate < 100:  # finer frames gain little by it, and cost most
         both.phases = network.architecture.stride
     clips, training = load_clips(corpus.splits["validation"]), corpus.splits["train"]
@@ -56,9 +58,8 @@ def tune_detector(network: CRNN, corpus: Corpus) -> Detector:
         p.data[outputs] for p in network.classify.parameters()
     )
     network.classify.out_features = classes
-    return Detector(
-        network, corpus.classes, corpus.mel, thresholds, widths, both.averaging[outputs], both.phases
-    )
+    rule = thresholds, widths, averaging[outputs], both.phases
+    return Detector(network, corpus.classes, corpus.mel, *rule, encoder)
 
 
 def lasting(probs: Sequence[np.ndarray]) -> np.ndarray:

@@ -5,10 +5,11 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from sedlib.checks import one_of
+from sedlib.checks import check_count, one_of
 from sedlib.data import arctic, esc10, finch, synthetic
 from sedlib.data.corpus import Corpus
 from sedlib.data.download import corpus_folder
+from sedlib.data.embedded import embedded_corpus
 from sedlib.data.folder import contents_digest, timed_folder
 from sedlib.data.index import read_about
 from sedlib.data.mixer import mix_corpus
@@ -16,15 +17,28 @@ from sedlib.data.model_labelled import labels_file, model_labelled_corpus
 from sedlib.data.official import OFFICIAL, official_contents, official_corpus
 from sedlib.data.recordings import recorded_corpus
 from sedlib.data.splitting import folder_corpus
+from sedlib.data.subsets import smaller_corpus
 from sedlib.data.survey import mel_at
+from sedlib.embeddings import Extractor
 from sedlib.features import THESIS_MEL, Mel
+from sedlib.storage import cache_folder
 
 MIXED = {"synthetic": synthetic, "esc10": esc10}
 RECORDED = {"arctic": arctic, "finch": finch}
 CORPORA = (*MIXED, *RECORDED, *OFFICIAL)
 
 
-def load_corpus(name: str, *, mel: Mel | None = None, held_out: int = 600, sparse: bool = False) -> Corpus:
+def load_corpus(
+    name: str,
+    *,
+    mel: Mel | None = None,
+    held_out: int = 600,
+    sparse: bool = False,
+    clips: int = 0,
+    recordings: int = 0,
+    seed: int = 0,
+    extractor: Extractor | None = None,
+) -> Corpus:
     """A corpus by name.
 
     Parameters
@@ -40,20 +54,36 @@ def load_corpus(name: str, *, mel: Mel | None = None, held_out: int = 600, spars
         ``"dcase2017"`` and ``"audioset"`` are always whole.
     sparse
         Mix soundscapes more like DCASE 2017's clips: at most one class, which fills most of the clip.
+    clips, recordings, seed
+        Train on only so many clips, mixed from so many recordings of each class, as the seed draws them.
+        0 is for all.
+    extractor
+        Its embeddings replace the log-mel features, frame for frame, and are kept in the feature store.
     """
     check_corpus(name, sparse)
-    return _load(name, corpus_contents(name, mel), mel, held_out, sparse)
+    check_amount(name, clips, recordings, embedded=extractor is not None)
+    stored = source_of(name) in OFFICIAL  # these go from their files straight to a store
+    corpus = _load(name, corpus_contents(name, mel), mel, held_out, sparse, extractor if stored else None)
+    if clips:
+        corpus = smaller_corpus(corpus, clips=clips, recordings=recordings, seed=seed)
+    return (
+        embedded_corpus(corpus, extractor, cache_folder() / "features")
+        if extractor and not stored
+        else corpus
+    )
 
 
 @lru_cache(maxsize=2)
-def _load(name: str, contents: str, mel: Mel | None, held_out: int, sparse: bool) -> Corpus:
+def _load(
+    name: str, contents: str, mel: Mel | None, held_out: int, sparse: bool, extractor: Extractor | None
+) -> Corpus:
     if name in OFFICIAL:
-        return official_corpus(name, mel or THESIS_MEL)
+        return official_corpus(name, mel or THESIS_MEL, extractor)
     if source_of(name) != name and (path := labels_file(name)):
         about = read_about(path)
         if about["corpus"] not in CORPORA and about["contents"] != corpus_contents(about["corpus"]):
             raise ValueError(f"{about['corpus']} has changed since {path} was made from it; label it again")
-        return model_labelled_corpus(path, load_corpus(about["corpus"], mel=mel))
+        return model_labelled_corpus(path, load_corpus(about["corpus"], mel=mel, extractor=extractor))
     if contents:
         mel = mel or mel_for(name, 4)
         return folder_corpus(timed_folder(name), mel, 1, seed=0, splits=["validation", "test"], most=held_out)
@@ -92,6 +122,17 @@ def check_corpus(name: str, sparse: bool = False) -> None:
         raise ValueError(f"corpus must be one of {', '.join(CORPORA)}, or a folder; got {name!r}")
     if sparse:
         one_of("a sparse corpus", name, MIXED)
+
+
+def check_amount(name: str, clips: int, recordings: int, *, embedded: bool) -> None:
+    """Refuse an amount of training data that a corpus cannot give."""
+    for what, count in (("clips", clips), ("recordings", recordings)):
+        if count != 0:
+            check_count(what, count)
+    if recordings:
+        one_of("a corpus with fewer recordings", name, MIXED)
+    if name in MIXED and (recordings or embedded) and not clips:
+        raise ValueError(f"{name} has soundscapes without end; say how many clips to train on, as clips=2000")
 
 
 def mel_for(name: str, stride: int) -> Mel:

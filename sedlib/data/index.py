@@ -14,7 +14,6 @@ from scipy import sparse
 
 from sedlib.data.corpus import CLIPS, Clip
 from sedlib.data.store import FORMAT, SECONDS, Store, check_format
-from sedlib.features import FLOOR_DB
 from sedlib.labels import Event
 from sedlib.storage import atomic
 
@@ -84,7 +83,7 @@ class Stored:
     def __getitem__(self, index: int) -> Clip:
         shard, start, frames = self.places[index].tolist()
         features = self.store.read(self.shards[shard], start, frames)
-        features = F.pad(features, (0, 0, 0, self.frames - frames), value=FLOOR_DB)
+        features = F.pad(features, (0, 0, 0, self.frames - frames), value=self.store.silence)
         return CLIPS[self.known](features, self.index.events(index % len(self)))
 
     def outline(self, index: int) -> tuple[int, list[Event]]:

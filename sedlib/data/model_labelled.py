@@ -35,6 +35,10 @@ class Relabelled:
     def __getitem__(self, index: int) -> Clip:
         return Clip(self.split[int(self.rows[index])].features, self.index.events(self.places[index]))
 
+    def waveform(self, index: int) -> np.ndarray:
+        """The audio of one clip, if the split has audio."""
+        return self.split.waveform(int(self.rows[index]))  # type: ignore[attr-defined]
+
     def outline(self, index: int) -> tuple[int, list[Event]]:
         """The number of feature frames and the events of one clip."""
         row = int(self.rows[index])

@@ -28,6 +28,7 @@ from sedlib.data.official_labels import (
     video_of,
 )
 from sedlib.data.store import SECONDS, Entry, Store
+from sedlib.embeddings import Extractor
 from sedlib.features import Mel
 from sedlib.labelfiles import InputError
 from sedlib.storage import cache_folder, data_folder
@@ -38,9 +39,9 @@ SHORT = SECONDS - 0.1
 _NAMES = [re.compile(rf"{y}([\w-]{{11}})(?:_(\d+\.?\d*)(?:[_-]\d+\.?\d*)?)?") for y in ("", "Y")]
 
 
-def official_corpus(name: str, mel: Mel) -> Corpus:
+def official_corpus(name: str, mel: Mel, extractor: Extractor | None = None) -> Corpus:
     """One of the two corpora. Its `notes` count the clips that are missing, unusable or short."""
-    store, path = _ready(name, mel)
+    store, path = _ready(name, mel, extractor)
     about, (indices, places) = read_about(path), load_indices(path)
     classes, splits = tuple(about["classes"]), dict[str, Split]()
     for split, index in indices.items():
@@ -54,9 +55,9 @@ def official_contents(name: str, mel: Mel) -> str:
     return read_about(_ready(name, mel)[1])["contents"]
 
 
-def _ready(name: str, mel: Mel) -> tuple[Store, Path]:
+def _ready(name: str, mel: Mel, extractor: Extractor | None = None) -> tuple[Store, Path]:
     """The store and the index, brought up to date with the files."""
-    store, listing = Store(cache_folder() / "features", mel), _listing(name, data_folder())
+    store, listing = Store(cache_folder() / "features", mel, extractor), _listing(name, data_folder())
     path = store.folder / f"{name}.npz"
     with FileLock(store.folder / "lock"):
         about = read_about(path) if path.exists() else {}

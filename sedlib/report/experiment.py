@@ -1,50 +1,29 @@
 """The configurations of recorded runs."""
 
-import hashlib
-import json
-from dataclasses import asdict, dataclass, fields, replace
-from pathlib import Path
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any
 
 from sedlib.checks import check_count, one_of
-from sedlib.data import CORPORA, RECORDED, check_corpus, corpus_contents, load_corpus, mel_for, source_of
+from sedlib.data import CORPORA, RECORDED, check_amount, check_corpus, load_corpus, mel_for, source_of
 from sedlib.data.corpus import Corpus
 from sedlib.data.export import TABLES
 from sedlib.data.folder import timed_folder
 from sedlib.data.targets import target_corpus
+from sedlib.embeddings import Extractor, SoundNetLayer, load_extractor
+from sedlib.embeddings.soundnet import LAYERS
 from sedlib.features import Mel
 from sedlib.recipe import Recipe
+from sedlib.report.configuration import Configuration
+from sedlib.report.pretraining import Pretraining, load_soundnet
+from sedlib.training import resolve_device
 
-
-class Configuration:
-    """What the settings of every kind of recorded run can do. A subclass is a dataclass."""
-
-    __dataclass_fields__: ClassVar[dict[str, Any]]
-    corpus: str
-
-    def settle_corpus(self, mel: Mel | None = None) -> None:
-        """A folder is known by its whole path and its `contents`, so no run on other data is reused."""
-        if self.corpus not in CORPORA:
-            object.__setattr__(self, "corpus", str(Path(self.corpus).expanduser().resolve()))
-        object.__setattr__(self, "contents", corpus_contents(self.corpus, mel))
-
-    def main_settings(self) -> str:
-        """For the name of a run."""
-        raise NotImplementedError
-
-    def run_name(self, seed: int, digest: str | None = None) -> str:
-        """A file name for a run: its main settings, a `digest` of all of them, and its seed."""
-        digest = digest or hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()[:8]
-        corpus = self.corpus if self.corpus in CORPORA else "folder"
-        return f"{corpus}-{self.main_settings()}-{digest}-seed{seed}"
-
-    def matches(self, stored: dict) -> bool:
-        """Whether a stored configuration is this one.
-
-        A field added since it was stored counts as having its default, so a new field's default must keep
-        the old behaviour.
-        """
-        return {field.name: field.default for field in fields(self)} | stored == asdict(self)
+# The settings that each kind of feature takes.
+_NEEDS = {
+    "logmel": (),
+    "whisper": ("encoder", "layer"),
+    "vggish": ("encoder",),
+    "soundnet": ("source", "layer"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +46,11 @@ class Experiment(Recipe, Configuration):
         Train on the corpus's target classes alone, and on the clips that hold them.
     shifted
         Also score the corpus's shifted splits, if it has any.
+    clips, recordings
+        Train on only so many clips, mixed from so many recordings of each class; 0 for all. The seed draws them.
+    features, encoder, layer
+        ``"logmel"``; or the arguments of `sedlib.embeddings.load_extractor`; or ``"soundnet"``, for a `layer`
+        of the network that a `Pretraining`, the `source`, gives with seed 0. It is trained if need be.
     """
 
     corpus: str = "synthetic"
@@ -76,6 +60,12 @@ class Experiment(Recipe, Configuration):
     feature_rate: int = 0
     only_targets: bool = False
     shifted: bool = True
+    clips: int = 0
+    recordings: int = 0
+    features: str = "logmel"
+    encoder: str | None = None
+    layer: int | None = None
+    source: Pretraining | None = None
     contents: str = ""
 
     def __post_init__(self) -> None:
@@ -84,7 +74,25 @@ class Experiment(Recipe, Configuration):
         check_count("held_out", self.held_out)
         if self.feature_rate != 0:
             check_count("feature_rate", self.feature_rate)
+        self._check_features()
+        check_amount(self.corpus, self.clips, self.recordings, embedded=self.features != "logmel")
         self.settle_corpus(self.mel)
+
+    def _check_features(self) -> None:
+        one_of("features", self.features, _NEEDS)
+        if isinstance(self.source, dict):  # from a record
+            object.__setattr__(self, "source", Pretraining(**self.source))
+        for name in ("encoder", "layer", "source"):
+            if getattr(self, name) is not None and name not in _NEEDS[self.features]:
+                raise ValueError(f"features={self.features!r} takes no {name}")
+        if self.features == "soundnet":
+            one_of("layer", self.layer, LAYERS)
+            if not self.source:
+                raise ValueError("features='soundnet' needs a source: the Pretraining that makes the network")
+        if self.features != "logmel" and (self.augment or self.overlay or self.low_pass or self.noise):
+            raise ValueError("embeddings have no spectrum to augment; set augment=False, and use dropout")
+        if self.features != "logmel" and not self.architecture.flat:
+            raise ValueError("embeddings have no frequency axis; choose a network such as 'fig_5_6'")
 
     @property
     def mel(self) -> Mel:
@@ -95,9 +103,22 @@ class Experiment(Recipe, Configuration):
         named = source_of(self.corpus) in CORPORA
         return replace(mel, n_fft=self.n_fft if named else max(self.n_fft, mel.n_fft))
 
-    def load_corpus(self) -> Corpus:
-        """The corpus, with those features."""
-        corpus = load_corpus(self.corpus, mel=self.mel, held_out=self.held_out, sparse=self.sparse)
+    def extractor(self, device: str = "auto") -> Extractor | None:
+        """The network that gives the features, unless they are log-mel."""
+        if self.source and self.layer:
+            return SoundNetLayer(load_soundnet(self.source, device=device), self.layer).to(
+                resolve_device(device)
+            )
+        if self.features == "logmel":
+            return None
+        return load_extractor(self.features, self.encoder, self.layer).to(resolve_device(device))
+
+    def load_corpus(self, seed: int = 0, device: str = "auto") -> Corpus:
+        """The corpus of the run with some seed, with those features."""
+        settings = {
+            name: getattr(self, name) for name in ("mel", "held_out", "sparse", "clips", "recordings")
+        }
+        corpus = load_corpus(self.corpus, **settings, seed=seed, extractor=self.extractor(device))
         splits = {name: split for name, split in corpus.splits.items() if self.shifted or "shift" not in name}
         corpus = replace(corpus, splits=splits)
         return target_corpus(corpus) if self.only_targets else corpus
@@ -111,7 +132,8 @@ class Trial(Configuration):
     """A corpus taken through ``sedlib train``, ``detect`` and ``evaluate``, as a user's recordings would be.
 
     Up to so many training `clips` have `labels` of the kind ``"tags"``, ``"order"``, ``"times"`` or
-    ``"mixed"``, and up to `held_out` test clips are scored. `steps` is 0 for the command's default.
+    ``"mixed"``, and up to `held_out` test clips are scored. `steps` is 0 for the command's default, and
+    `features` is its option of that name.
     """
 
     corpus: str
@@ -119,20 +141,22 @@ class Trial(Configuration):
     clips: int = 1000
     held_out: int = 200
     steps: int = 0
+    features: str = "logmel"
     contents: str = ""
 
     def __post_init__(self) -> None:
         check_corpus(self.corpus)
         one_of("labels", self.labels, TABLES)
+        one_of("features", self.features, ("logmel", "whisper"))
         self.settle_corpus()
 
     def main_settings(self) -> str:
         return f"commands-{self.labels}"
 
 
-def configuration(stored: dict) -> Experiment | Trial:
+def configuration(stored: dict) -> Experiment | Trial | Pretraining:
     """The configuration that a record holds."""
-    return Trial(**stored) if "labels" in stored else Experiment(**stored)
+    return (Trial if "labels" in stored else Pretraining if "variant" in stored else Experiment)(**stored)
 
 
 # For continuous recordings. Their validation mAP can reach 100% early, and then cannot choose the weights.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sedlib.checks import as_array
-from sedlib.report.experiment import Configuration
+from sedlib.report.configuration import Configuration
 from sedlib.storage import atomic
 
 FORMAT = 1

@@ -10,12 +10,14 @@ import numpy as np
 
 from sedlib.distributed import Team
 from sedlib.report.experiment import Experiment, Trial
+from sedlib.report.pretraining import Pretraining, run_pretraining
 from sedlib.report.records import PUBLISHED, Record, find_record
 from sedlib.report.runs import run
 from sedlib.report.trials import run_trial
 from sedlib.storage import atomic, cache_folder
 from sedlib.training import resolve_device
 
+Run = Experiment | Trial | Pretraining
 # Set by the chapter runner, for the kernels that it starts.
 PUBLISHED_ONLY = "SEDLIB_PUBLISHED_ONLY"  # building the book: a missing record is an error
 STAGING = "SEDLIB_STAGING"  # reproducing: the folder of the records that have been retrained so far
@@ -48,7 +50,7 @@ def joint_source(*results: Results, seeds: int | None = None) -> str:
 
 
 def get_results(
-    systems: Mapping[str, Experiment | Trial],
+    systems: Mapping[str, Run],
     *,
     seeds: Sequence[int],
     device: str = "auto",
@@ -70,7 +72,7 @@ def get_results(
         places = {"recorded": PUBLISHED, "cached": cache_folder() / "records"}
 
     team = Team.join(resolve_device(device))
-    found: dict[tuple[Experiment | Trial, int], Record] = {}
+    found: dict[tuple[Run, int], Record] = {}
     runs = dict.fromkeys((experiment, seed) for seed in seeds for experiment in systems.values())
     for key in runs:
         candidates = (find_record(folder, *key, origin) for origin, folder in places.items())
@@ -108,16 +110,19 @@ def copy_record(path: Path, folder: Path) -> None:
         shutil.copyfile(path, scratch)
 
 
-def _run(
-    experiment: Experiment | Trial, seed: int, device: str, cache: Path, staging: Path | None, team: Team
-) -> Record:
+def _run(experiment: Run, seed: int, device: str, cache: Path, staging: Path | None, team: Team) -> Record:
     """The cache is passed in, since a reused worker's environment is out of date."""
-    if isinstance(experiment, Trial):
-        if team.size > 1:
-            raise ValueError("the commands train in one process; execute this chapter without torchrun")
+    os.environ["SEDLIB_CACHE"] = str(cache)  # for the feature store
+    if isinstance(experiment, Experiment):
+        record = run(experiment, seed, device, cache=cache, team=team)
+    elif team.size > 1:
+        raise ValueError(
+            "the commands and SoundNet train in one process; execute this chapter without torchrun"
+        )
+    elif isinstance(experiment, Trial):
         record = run_trial(experiment, seed, device, cache=cache)
     else:
-        record = run(experiment, seed, device, cache=cache, team=team)
+        record = run_pretraining(experiment, seed, device)
     if staging and team.leads:
         copy_record(record.path, staging)
     return record

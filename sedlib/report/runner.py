@@ -20,9 +20,10 @@ import papermill
 
 from sedlib.data.download import ADDRESSES, on_disk
 from sedlib.report.experiment import configuration
+from sedlib.report.provenance import fingerprint
 from sedlib.report.records import PUBLISHED, Record, find_records
 from sedlib.report.results import PUBLISHED_ONLY, STAGING, copy_record
-from sedlib.report.runs import fingerprint, rescore
+from sedlib.report.runs import rescore
 from sedlib.storage import atomic
 
 _PACKAGE = Path(__file__).parents[1]
@@ -124,7 +125,7 @@ if __name__ == "__main__":
             reproduce(Path(), arguments.chapter)
         else:
             records = map(Record, sorted(PUBLISHED.glob("*.json")))
-            for record in [rescore(record) for record in records if "history" in record.data]:
+            for record in [rescore(record) for record in records if "thresholds" in record.data]:
                 publish(record, PUBLISHED)
     except (ValueError, OSError, papermill.PapermillExecutionError) as error:
         sys.exit(str(error))

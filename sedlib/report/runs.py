@@ -1,15 +1,9 @@
 """One run of an experiment, from training to its record in the cache."""
 
-import hashlib
 import math
-import platform
-import shutil
-import subprocess
 from contextlib import nullcontext
 from dataclasses import asdict
-from datetime import UTC, datetime
 from functools import lru_cache
-from importlib.metadata import version
 from pathlib import Path
 from time import perf_counter
 
@@ -25,11 +19,11 @@ from sedlib.models import CRNN
 from sedlib.objectives import class_count
 from sedlib.report.experiment import Experiment
 from sedlib.report.measures import example_clips, measure, tagging_scores
+from sedlib.report.provenance import commit, fingerprint, provenance_of
 from sedlib.report.records import FORMAT, Record, find_record, write_record
+from sedlib.stepping import one_thread
 from sedlib.storage import atomic, cache_folder
 from sedlib.training import Progress, held_out, load_clips, resolve_device, train
-
-_PACKAGE = Path(__file__).parents[1]
 
 
 def run(
@@ -44,20 +38,15 @@ def run(
     folder, path = cache / "runs" / name, cache / "records" / f"{name}.json"
     # Named after the code, so that a run never starts under one version and ends under another.
     checkpoint = folder / f"checkpoint-{fingerprint()}.pt"
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with FileLock(folder / "lock") if team.leads else nullcontext():
-            provenance = provenance_of(resolve_device(device)) | {"processes": team.size}
-            corpus = experiment.load_corpus()
-            trained = train(corpus, experiment, seed=seed, device=device, checkpoint=checkpoint, team=team)
-            if team.leads:
-                contents = _score(experiment, seed, corpus, *trained, folder, provenance)
-                write_record(path, asdict(experiment), contents)
-                for stale in folder.glob("checkpoint-*.pt"):
-                    stale.unlink()
-    finally:
-        torch.set_num_threads(threads)
+    with FileLock(folder / "lock") if team.leads else nullcontext(), one_thread():
+        provenance = provenance_of(resolve_device(device)) | {"processes": team.size}
+        corpus = experiment.load_corpus(seed, device)
+        trained = train(corpus, experiment, seed=seed, device=device, checkpoint=checkpoint, team=team)
+        if team.leads:
+            contents = _score(experiment, seed, corpus, *trained, folder, provenance)
+            write_record(path, asdict(experiment), contents)
+            for stale in folder.glob("checkpoint-*.pt"):
+                stale.unlink()
     return team.follow(Record(path, "live") if team.leads else None)  # type: ignore[return-value]
 
 
@@ -93,22 +82,15 @@ def rescore(record: Record) -> Record:
     cached = find_record(cache_folder() / "records", experiment, seed)
     if not cached or cached["provenance.date"] != record["provenance.date"]:
         raise FileNotFoundError(f"The run behind {record.path.name} is not in the cache; retrain it.")
-    corpus = experiment.load_corpus()
+    corpus = experiment.load_corpus(seed)
     splits = corpus.splits
     predictions = {name: load_predictions(experiment, seed, name) for name in splits if name != "train"}
     contents = cached.data | measure(predictions, corpus)
     if "examples" in contents:
         contents["examples"] = example_clips(splits["test"], predictions["test"])
-    contents["provenance"]["rescored"] = _commit()
+    contents["provenance"]["rescored"] = commit()
     write_record(cached.path, contents.pop("config"), contents)
     return Record(cached.path, "cached")
-
-
-@lru_cache
-def fingerprint() -> str:
-    """A digest of the code below the report layer: everything that training depends on."""
-    files = sorted([*_PACKAGE.glob("*.py"), *_PACKAGE.glob("data/*.py"), *_PACKAGE.glob("labelfiles/*.py")])
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
 
 
 def _score(
@@ -166,7 +148,7 @@ def _score(
         contents["notes"] = corpus.notes
     if experiment.average:
         contents["checkpoints"] = [tagging_scores(found) for found in versions]
-    if seed == 0 and predictions["test"].logits:
+    if seed == 0 and predictions["test"].logits and experiment.features == "logmel":
         contents["examples"] = example_clips(corpus.splits["test"], predictions["test"])
     provenance |= {"training_seconds": progress.seconds, "scoring_seconds": perf_counter() - started}
     return contents
@@ -204,30 +186,3 @@ def _run_folder(experiment: Experiment, seed: int) -> Path:
         f"{experiment.run_name(seed)} has not been trained here. Published records hold no weights or "
         "logits: execute the chapter with retrain."
     )
-
-
-def _commit() -> str:
-    """The checkout's commit, marked if the library's code differs from it."""
-    if not ((_PACKAGE.parent / ".git").exists() and shutil.which("git")):
-        return "unknown"
-
-    def git(*arguments: str) -> str:
-        done = subprocess.run(["git", *arguments], cwd=_PACKAGE, capture_output=True, text=True)
-        return done.stdout.strip()
-
-    changed = git("status", "--porcelain", "--", "*.py")
-    return (git("rev-parse", "--short=12", "HEAD") or "unknown") + "-dirty" * bool(changed)
-
-
-def provenance_of(device: torch.device) -> dict:
-    """The code, the packages, the device and the date of a run that starts now."""
-    packages = ("sedlib", "torch", "numpy", "scipy", "librosa", "av", "soxr")
-    return {
-        "commit": _commit(),
-        "code": fingerprint(),
-        "versions": {"python": platform.python_version(), **{name: version(name) for name in packages}},
-        "device": torch.cuda.get_device_name(device)
-        if device.type == "cuda"
-        else f"cpu ({platform.machine()})",
-        "date": datetime.now(UTC).isoformat(timespec="seconds"),
-    }

@@ -23,8 +23,8 @@ from sedlib.fitting import RECIPE
 from sedlib.labelfiles import ClipLabels, Labels, read_labels
 from sedlib.labels import Event
 from sedlib.report.experiment import Trial
+from sedlib.report.provenance import provenance_of
 from sedlib.report.records import Record, pack_picture, write_record
-from sedlib.report.runs import provenance_of
 from sedlib.streaming import file_features
 from sedlib.training import resolve_device
 

@@ -1,0 +1,35 @@
+"""A corpus whose features are an extractor's embeddings, kept in the feature store."""
+
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from sedlib.data.corpus import Clip, Corpus, Split
+from sedlib.data.store import Entry, Store
+from sedlib.embeddings import Extractor
+
+
+class Embedded:
+    """A split that has audio, with a store's features in place of its own. They are extracted at first use."""
+
+    def __init__(self, split: Any, store: Store) -> None:
+        self.split, self.store, self.tags = split, store, split.tags
+        self._labels = cache(lambda index: split[index]._replace(features=None))
+
+    @cached_property
+    def _entries(self) -> list[Entry]:
+        return self.store.keep(self.split.waveform, len(self.split))
+
+    def __len__(self) -> int:
+        return len(self.split)
+
+    def __getitem__(self, index: int) -> Clip:
+        return self._labels(index)._replace(features=self.store.read(*self._entries[index][:3]))
+
+
+def embedded_corpus(corpus: Corpus, extractor: Extractor, root: Path) -> Corpus:
+    """The corpus with embeddings, one for each frame of its `mel`. `root` is the folder of the stores."""
+    store = Store(root, corpus.mel, extractor)
+    splits: dict[str, Split] = {name: Embedded(split, store) for name, split in corpus.splits.items()}
+    return replace(corpus, splits=splits)

@@ -1,0 +1,88 @@
+"""The encoder of Whisper (Radford et al. 2023), a speech recogniser, as a source of embeddings."""
+
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from sedlib.checks import one_of
+from sedlib.embeddings.extractor import Extractor
+from sedlib.features import Mel, log_mel
+
+DEFAULT = "openai/whisper-tiny"
+LOUDEST_DB, RANGE_DB = 10.0, 80.0
+_SHAPE = ("num_mel_bins", "d_model", "encoder_attention_heads", "encoder_ffn_dim", "activation_function")
+
+
+class Whisper(Extractor):
+    """The output of the last of the first few transformer layers, every 20 ms.
+
+    Whisper was trained on 30 s at a time. Here it hears 1.4 s, with no padding: its attention would otherwise
+    spread each sound over the whole clip. Each window is brought to one level, so gain changes nothing.
+
+    `shape` holds settings of a ``WhisperConfig``. The weights are random unless `load` made the encoder.
+    """
+
+    sample_rate, hop, core, margin = 16000, 320, 50, 10
+
+    def __init__(self, name: str, shape: dict[str, Any]) -> None:
+        super().__init__()
+        self.name, self.shape, self.size = name, shape, shape["d_model"]
+        self.mel = Mel(self.sample_rate, window=400, hop=160, n_fft=400, bands=shape["num_mel_bins"])
+        code = _transformers().models.whisper
+        with torch.random.fork_rng(devices=[]):
+            config = code.WhisperConfig(**shape, attn_implementation="sdpa")
+            self.encoder = code.modeling_whisper.WhisperEncoder(config)
+        self.eval()
+
+    @classmethod
+    def load(cls, source: str = DEFAULT, layer: int | None = None) -> "Whisper":
+        """A model by its name on the hub or its folder, up to a `layer`: by default, a quarter of the way."""
+        transformers, folder = _transformers(), Path(source).expanduser()
+        name, source = (folder.resolve().name, str(folder)) if folder.is_dir() else (source, source)
+        try:
+            config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+        except (OSError, ValueError) as error:
+            raise OSError(
+                f"{source}: this is no model's folder, and the hub did not give it. {error}"
+            ) from None
+        if config.model_type != "whisper":
+            raise ValueError(f"{source} is a model of the type {config.model_type}, and not a Whisper")
+        layer = max(1, config.encoder_layers // 4) if layer is None else layer
+        one_of("layer", layer, range(1, config.encoder_layers + 1))
+        model, account = transformers.WhisperModel.from_pretrained(source, output_loading_info=True)
+        if missing := sorted(key for key in account["missing_keys"] if key.startswith("encoder.")):
+            raise ValueError(f"{source} lacks some of the encoder's weights, such as {missing[0]}")
+        whisper = cls(name, {key: getattr(config, key) for key in _SHAPE} | {"encoder_layers": layer})
+        weights = model.encoder.state_dict()
+        whisper.encoder.load_state_dict({key: weights[key] for key in whisper.encoder.state_dict()})
+        return whisper
+
+    def extra_repr(self) -> str:
+        return repr(self.shape)
+
+    def forward(self, waveform: Tensor) -> Tensor:
+        """``(samples,) -> (frames, size)``."""
+        # Whisper centres its frame i on sample i * hop. Half a frame later, it is where ours should be.
+        levels = log_mel(F.pad(waveform, (0, self.mel.hop)), self.sample_rate, mel=self.mel)[1:]
+        return self.encode((levels - levels.max()).clamp_min(-RANGE_DB) + LOUDEST_DB)
+
+    def encode(self, levels: Tensor) -> Tensor:
+        """Log-mel features in dB, ``(2 * frames, bands) -> (frames, size)``, for up to 30 s."""
+        x = (levels.T / 40 + 1)[None]
+        x = F.gelu(self.encoder.conv2(F.gelu(self.encoder.conv1(x)))).mT
+        x = x + self.encoder.embed_positions.weight[: x.shape[1]]
+        for layer in self.encoder.layers:
+            x = layer(x, None)
+        return x[0]
+
+
+def _transformers() -> ModuleType:
+    try:
+        import transformers  # slow to import, and optional
+    except ImportError:
+        raise OSError("Whisper needs transformers: pip install 'sedlib[transfer]'") from None
+    return transformers

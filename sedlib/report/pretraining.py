@@ -1,0 +1,179 @@
+"""One run of SoundNet's source task, from its teacher to its record in the cache."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from time import perf_counter
+
+import torch
+import torch.nn.functional as F
+from filelock import FileLock
+from safetensors.torch import load_file, save_file
+
+from sedlib.checks import check_count, one_of
+from sedlib.data import MIXED, load_corpus, mel_for
+from sedlib.data.corpus import Corpus
+from sedlib.data.mixer import Soundscapes
+from sedlib.data.noise import RATE
+from sedlib.distillation import KEYFRAMES, Lessons, Teacher, distil
+from sedlib.embeddings import PRETRAINED, Extractor, SoundNet, SoundNetLayer, load_extractor
+from sedlib.embeddings.smearing import leakage, smear
+from sedlib.embeddings.soundnet import LAYERS, VARIANTS
+from sedlib.features import log_mel
+from sedlib.recipe import Recipe
+from sedlib.report.configuration import Configuration
+from sedlib.report.provenance import fingerprint, provenance_of
+from sedlib.report.records import FORMAT, Record, find_record, pack_picture, write_record
+from sedlib.stepping import one_thread, seeded
+from sedlib.storage import atomic, cache_folder
+from sedlib.training import load_clips, resolve_device
+
+SPLICED = 120  # validation clips, on which smearing is measured
+_OF_RECIPE = "steps batch_size optimizer learning_rate weight_decay schedule max_gradient validations"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pretraining(Configuration):
+    """A SoundNet `variant`, taught on the audio of so many training `clips` of a corpus of soundscapes.
+
+    The teacher sorts the features called `teacher` into so many `objects` and `scenes`; see
+    `sedlib.distillation.Teacher`. Its targets are given at two keyframes a clip, or if `dense` at every frame.
+    So many `held_out` validation clips are scored. The other fields are those of a `Recipe`.
+    """
+
+    variant: str = "SN-CR"
+    corpus: str = "esc10"
+    clips: int = 1920
+    held_out: int = 600
+    teacher: str = "whisper"
+    objects: int = 100
+    scenes: int = 40
+    dense: bool = False
+    steps: int = 1200
+    batch_size: int = 8
+    optimizer: str = "muon"
+    learning_rate: float = 1e-2
+    weight_decay: float = 0.05
+    schedule: str = "one_cycle"
+    max_gradient: float = 1.0
+    validations: int = 10
+
+    def __post_init__(self) -> None:
+        one_of("variant", self.variant, VARIANTS)
+        one_of("the corpus that SoundNet learns from", self.corpus, MIXED)
+        one_of("teacher", self.teacher, ("logmel", *PRETRAINED))
+        one_of("schedule", self.recipe.schedule, ("one_cycle", "halving", "constant"))
+        for name in ("clips", "held_out", "objects", *["scenes"] * (self.scenes != 0)):
+            check_count(name, getattr(self, name))
+        if self.scenes >= self.clips or self.objects >= 10 * self.clips or self.held_out < 2:
+            raise ValueError("there are too few clips for so many objects and scenes, or under two held out")
+
+    @property
+    def recipe(self) -> Recipe:
+        """The optimiser and its schedule."""
+        return Recipe(**{name: getattr(self, name) for name in _OF_RECIPE.split()})
+
+    def build(self) -> SoundNet:
+        """The untrained network."""
+        return SoundNet(self.variant, list(filter(None, (self.objects, self.scenes))))
+
+    def main_settings(self) -> str:
+        return f"soundnet-{self.variant}"
+
+
+def run_pretraining(
+    pretraining: Pretraining, seed: int, device: str = "auto", *, again: bool = True
+) -> Record:
+    """Train and measure on one thread, resuming if the run was interrupted. The weights stay in the cache.
+
+    Unless it is to be done `again`, a run whose weights are there already is not repeated.
+    """
+    name, records = pretraining.run_name(seed), cache_folder() / "records"
+    folder, where = cache_folder() / "runs" / name, resolve_device(device)
+    with FileLock(folder / "lock"), one_thread():
+        if (
+            not again
+            and (found := find_record(records, pretraining, seed, "cached"))
+            and _weights(found).exists()
+        ):
+            return found
+        provenance, checkpoint = provenance_of(where), folder / f"checkpoint-{fingerprint()}.pt"
+        extractor = None if pretraining.teacher == "logmel" else load_extractor(pretraining.teacher).to(where)
+        training, validation = _lessons(pretraining, extractor)
+        with seeded([seed], torch.device("cpu")):
+            network = pretraining.build().to(where)
+        started = perf_counter()
+        history = distil(
+            network,
+            training,
+            validation,
+            pretraining.recipe,
+            dense=pretraining.dense,
+            seed=seed,
+            checkpoint=checkpoint,
+        )
+        provenance["training_seconds"] = perf_counter() - started
+        contents = {
+            "seed": seed,
+            "provenance": provenance,
+            "parameters": sum(parameter.numel() for parameter in network.parameters()),
+            "history": {key: [row[key] for row in history] for key in history[0]},
+            "divergence": _divergences(network, training, validation),
+            **_inspect(network, extractor, _corpus(pretraining).splits["validation"]),  # type: ignore[arg-type]
+        }
+        with atomic(folder / "weights.safetensors") as scratch:
+            weights = {key: value.cpu().contiguous() for key, value in network.state_dict().items()}
+            save_file(weights, scratch, {"version": str(FORMAT)})
+        write_record(records / f"{name}.json", asdict(pretraining), contents)
+        for stale in folder.glob("checkpoint-*.pt"):
+            stale.unlink()
+    return Record(records / f"{name}.json", "live")
+
+
+def load_soundnet(pretraining: Pretraining, seed: int = 0, *, device: str = "auto") -> SoundNet:
+    """The network of a run, from the cache. Published records hold no weights, so it may be trained first."""
+    record = run_pretraining(pretraining, seed, device, again=False)
+    with torch.random.fork_rng(devices=[]):
+        network = pretraining.build()
+    network.load_state_dict(load_file(_weights(record)))
+    return network.eval()
+
+
+def _weights(record: Record) -> Path:
+    return cache_folder() / "runs" / record.path.stem / "weights.safetensors"
+
+
+def _corpus(pretraining: Pretraining, extractor: Extractor | None = None) -> Corpus:
+    name, held_out, clips = pretraining.corpus, pretraining.held_out, pretraining.clips
+    return load_corpus(name, mel=mel_for(name, 1), held_out=held_out, clips=clips, extractor=extractor)
+
+
+def _lessons(pretraining: Pretraining, extractor: Extractor | None) -> list[Lessons]:
+    """For training and for validation. The teacher is made from the former's audio, and sees no label."""
+    audio, heard = _corpus(pretraining).splits, _corpus(pretraining, extractor).splits
+    features = {name: [clip.features for clip in load_clips(heard[name])] for name in ("train", "validation")}
+    teacher = Teacher(features["train"], pretraining.objects, pretraining.scenes)
+    return [Lessons(audio[name].waveform, [*map(teacher, clips)]) for name, clips in features.items()]  # type: ignore[attr-defined]
+
+
+def _divergences(network: SoundNet, training: Lessons, validation: Lessons) -> dict:
+    """For each group, that of each validation clip; and by `chance`, always giving the mean distribution."""
+    chance = []
+    for group in range(len(network.groups)):
+        prior = torch.stack([clip[group].mean(dim=0) for clip in training.targets]).mean(dim=0)
+        targets = torch.stack([clip[group][list(KEYFRAMES)] for clip in validation.targets])
+        chance.append(F.kl_div(prior.log(), targets, reduction="none").sum(dim=2).mean().item())
+    return {"clips": validation.score(network).numpy().T, "chance": chance}
+
+
+def _inspect(network: SoundNet, teacher: Extractor | None, split: Soundscapes) -> dict:
+    """Each layer's smearing, and its picture of the clip with the most events of just one class."""
+    mixtures = [split.mix(index) for index in range(min(SPLICED, len(split)))]
+    shown = max(mixtures, key=lambda mixture: (len(mixture.sources) == 1, len(mixture.events)))
+    extractors = {str(layer): SoundNetLayer(network, layer) for layer in LAYERS}
+    layers = {}
+    for name, layer in (extractors | ({"teacher": teacher} if teacher else {})).items():
+        leaks = leakage(layer, [mixture.waveform for mixture in mixtures], RATE)
+        picture = pack_picture(layer.embed(shown.waveform, RATE)[:, :64])
+        layers[name] = {"leakage": leaks.mean(axis=0), "smear": smear(leaks), "picture": picture}
+    spectrogram = pack_picture(log_mel(shown.waveform, RATE)[::2])
+    return {"layers": layers, "example": {"spectrogram": spectrogram, "events": shown.events}}

@@ -1,0 +1,48 @@
+"""Where a run came from: its code, its packages and its machine."""
+
+import hashlib
+import platform
+import shutil
+import subprocess
+from datetime import UTC, datetime
+from functools import lru_cache
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+@lru_cache
+def fingerprint() -> str:
+    """A digest of the code below the report layer: everything that training depends on."""
+    files = sorted(path for path in _PACKAGE.rglob("*.py") if _PACKAGE / "report" not in path.parents)
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
+
+
+def commit() -> str:
+    """The checkout's commit, marked if the library's code differs from it."""
+    if not ((_PACKAGE.parent / ".git").exists() and shutil.which("git")):
+        return "unknown"
+
+    def git(*arguments: str) -> str:
+        done = subprocess.run(["git", *arguments], cwd=_PACKAGE, capture_output=True, text=True)
+        return done.stdout.strip()
+
+    changed = git("status", "--porcelain", "--", "*.py")
+    return (git("rev-parse", "--short=12", "HEAD") or "unknown") + "-dirty" * bool(changed)
+
+
+def provenance_of(device: torch.device) -> dict:
+    """The code, the packages, the device and the date of a run that starts now."""
+    packages = ("sedlib", "torch", "numpy", "scipy", "librosa", "av", "soxr")
+    return {
+        "commit": commit(),
+        "code": fingerprint(),
+        "versions": {"python": platform.python_version(), **{name: version(name) for name in packages}},
+        "device": torch.cuda.get_device_name(device)
+        if device.type == "cuda"
+        else f"cpu ({platform.machine()})",
+        "date": datetime.now(UTC).isoformat(timespec="seconds"),
+    }
