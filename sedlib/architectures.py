@@ -144,7 +144,7 @@ PRESETS = {
     ),
     # Ours, for `sedlib train` on an encoder's embeddings.
     "embedding_detector": Architecture(
-        (Conv(96, kernel=1), Conv(96), Conv(96)), 0, flat=True, relative=True, embedded=True
+        (Conv(192, kernel=1), Conv(96), Conv(96, dilation=2)), 0, flat=True, relative=True, embedded=True
     ),
     "paper": Architecture(tuple(Conv(16 << i, (2, 2) if i < 2 else (1, 2)) for i in range(6)), 256),
     "tedlium": Architecture((), 320, layers=5, lstm=True),

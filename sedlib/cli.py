@@ -123,6 +123,13 @@ def _parser() -> argparse.ArgumentParser:
         metavar="N",
         help="of the weights and the validation clips (default: 0)",
     )
+    add(
+        "--features", choices=("logmel", "whisper"), default="logmel", help="whisper helps when clips are few"
+    )
+    add(
+        "--encoder", metavar="NAME", help="a Whisper on the hub, or its folder (default: openai/whisper-tiny)"
+    )
+    add("--layer", type=int, metavar="N", help="of the encoder, from 1 (default: a quarter of the way up)")
     add("--sample-rate", type=int, metavar="HZ", help="default: chosen to suit the sounds")
     add("--frame-rate", type=float, metavar="N", help="frames a second (default: chosen to suit the sounds)")
     add("--steps", type=int, metavar="N", help="updates to the weights (default: a few minutes' worth)")

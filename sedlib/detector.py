@@ -198,11 +198,7 @@ class Detector:
 
         stride = self.network.architecture.stride
         margin = self.network.architecture.reach + 1 + int(max(self.smoothing) + max(self.averaging)) // 2
-        features = (
-            self.encoder.stream(counted(), self.mel.frame_rate)
-            if self.encoder
-            else stream_features(counted(), self.mel)
-        )
+        features = stream_features(counted(), self.mel, self.encoder)
         for window, start, end in windows(features, _WINDOW * stride, margin * stride):
             probs = smooth(self.probabilities(torch.from_numpy(window)), self.smoothing)
             probs = probs[start // stride : -(-end // stride)]

@@ -5,26 +5,32 @@ import hashlib
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from sedlib.checks import one_of
 from sedlib.data.batches import Sampler
+from sedlib.data.copies import Clips, delayed_copies, steady_noises
 from sedlib.data.corpus import Clip, Corpus
 from sedlib.data.folder import Folder, open_folder
 from sedlib.data.splitting import folder_corpus
-from sedlib.data.survey import mel_at
+from sedlib.data.survey import mel_at, needed_hz
 from sedlib.detector import Detector, smooth
-from sedlib.features import audible
+from sedlib.embeddings import Whisper
+from sedlib.embeddings.whisper import DEFAULT
+from sedlib.features import Mel, audible
 from sedlib.labelfiles import InputError
 from sedlib.labelfiles.read import Paths
 from sedlib.labels import frames_to_events
+from sedlib.models import CRNN
 from sedlib.recipe import Recipe
 from sedlib.scoring import count_levels, describe, score_text
 from sedlib.storage import check_output
 from sedlib.training import Progress, load_clips, resolve_device, train
-from sedlib.tuning import tune_detector
+from sedlib.tuning import tune_rule
 
 RECIPE = Recipe(
     network="detector",
@@ -39,9 +45,22 @@ RECIPE = Recipe(
     jitter=True,
     keep="last",
 )
+# Embeddings have no spectrum to augment, and need few steps: these are for 25 minutes of audio.
+WHISPER_RECIPE = Recipe(
+    network="embedding_detector",
+    loss="mixed",
+    max_concurrence=2,
+    steps=250,
+    weight_decay=0.15,
+    dropout=0.15,
+    augment=False,
+    keep="last",
+)
+RECIPES = {"logmel": RECIPE, "whisper": WHISPER_RECIPE}
 CROWDED = 0.35  # if clips hold more than this share of the classes, two overlaid would hold nearly all
 BATCH_FRAMES = 3200  # output frames in a batch, on average
-MAX_FRAMES = 200 * 3600 * 100  # of features, which are held in memory: 18 GB
+MAX_VALUES = 200 * 3600 * 100 * 64  # of features, which are held in memory: 18 GB
+LITTLE = 3600  # seconds of audio; with less, an encoder hears each clip three times
 
 
 class Fit(NamedTuple):
@@ -59,6 +78,9 @@ def fit(
     out: str | Path,
     *,
     seed: int = 0,
+    features: str = "logmel",
+    encoder: str | None = None,
+    layer: int | None = None,
     sample_rate: int | None = None,
     frame_rate: float | None = None,
     skip_missing: bool = False,
@@ -74,33 +96,48 @@ def fit(
     """
     out = Path(out)
     _check_options(seed, sample_rate, frame_rate)
-    recipe, _ = replace(RECIPE, **changes), resolve_device(device)
+    one_of("features", features, RECIPES)
+    recipe, where = replace(RECIPES[features], **changes), resolve_device(device)
     check_output(out, overwrite=overwrite)
+    whisper = _encoder(features, encoder, layer, sample_rate, frame_rate)
     folder = open_folder(Path(audio), labels, skip_missing=skip_missing)
     for line in folder.summary():
         say(line)
 
-    corpus = _corpus(folder, recipe, seed, sample_rate, frame_rate, say)
+    mel = _mel(folder, recipe, whisper and whisper.to(where), sample_rate, frame_rate, say)
+    stride = recipe.architecture.stride
+    corpus = folder_corpus(folder, mel, stride, seed=seed, splits=["validation"], encoder=whisper)
     recipe = replace(_suited(recipe, corpus, folder, say), **changes)
     sizes = {name: len(split) for name, split in corpus.splits.items()}
     say("Training on {train:,} clips, and validating on {validation:,}".format(**sizes))
-    checkpoint = out.with_name(f".{out.name}.{_digest(corpus, recipe, seed)}.checkpoint")
-    if checkpoint.exists():
-        say("Resuming an interrupted run")
 
-    def report(row: dict[str, float]) -> None:
+    def report(again: bool, row: dict[str, float]) -> None:
         step = f"{row['step']:>{len(str(recipe.steps))}}/{recipe.steps}"
-        score = "" if math.isnan(row["map"]) else f", validation mAP {row['map']:.1%}"
+        score = "" if math.isnan(row["map"]) or again else f", validation mAP {row['map']:.1%}"
         say(f"Step {step}: loss {row['loss']:.3f}{score}")
 
-    network, progress = train(corpus, recipe, seed=seed, device=device, checkpoint=checkpoint, report=report)
-    detector = tune_detector(network.cpu(), corpus)
+    def learn(corpus: Corpus, again: bool = False) -> tuple[CRNN, Progress]:
+        checkpoint = out.with_name(f".{out.name}.{_digest(corpus, recipe, seed)}.checkpoint")
+        if checkpoint.exists():
+            say("Resuming an interrupted run")
+        network, progress = train(
+            corpus, recipe, seed=seed, device=device, checkpoint=checkpoint, report=partial(report, again)
+        )
+        return network.cpu(), progress
+
+    first, whole = _enlarged(corpus, whisper, folder.seconds < LITTLE) if whisper else (corpus, None)
+    network, progress = learn(first)
+    rule = tune_rule(network, corpus, whisper and whisper.cpu())
+    detector = validated = rule.detector(network, corpus, whisper)
+    if whole:  # it is quick, and where clips are few, every one counts
+        say("Training again on all the clips, for the same thresholds. The scores are the first network's.")
+        detector = rule.detector(learn(whole, again=True)[0], corpus, whisper)
     detector.save(out, overwrite=overwrite)
     for stale in out.parent.glob(f".{glob.escape(out.name)}.{'?' * 16}.checkpoint"):
         stale.unlink()
 
     say(f"Saved {out}")
-    scores = _validate(detector, load_clips(corpus.splits["validation"]), say)
+    scores = _validate(validated, load_clips(corpus.splits["validation"]), say)
     return Fit(detector, recipe, progress, scores)
 
 
@@ -115,32 +152,58 @@ def _check_options(seed: int, sample_rate: int | None, frame_rate: float | None)
             raise ValueError(f"the {name} must lie between {low:,} and {high:,}; got {value}")
 
 
-def _corpus(
+def _encoder(
+    features: str, name: str | None, layer: int | None, sample_rate: int | None, frame_rate: float | None
+) -> Whisper | None:
+    if features == "logmel":
+        if name is not None or layer is not None:
+            raise ValueError("an encoder and its layer are for --features whisper")
+        return None
+    if (
+        sample_rate not in (None, Whisper.sample_rate)
+        or (frame_rate or 0) > Whisper.sample_rate / Whisper.hop
+    ):
+        raise ValueError("Whisper takes a sample rate of 16000, and gives at most 50 frames a second")
+    return Whisper.load(name or DEFAULT, layer)
+
+
+def _mel(
     folder: Folder,
     recipe: Recipe,
-    seed: int,
+    encoder: Whisper | None,
     sample_rate: int | None,
     frame_rate: float | None,
     say: Callable,
-) -> Corpus:
-    stride = recipe.architecture.stride
-    rate = sample_rate or folder.sample_rate()
-    mel = mel_at(rate, frame_rate or folder.frame_rate(), stride)
-    why = ["as asked" if given else "chosen to suit the sounds" for given in (sample_rate, frame_rate)]
+) -> Mel:
+    """The sample rate and the frames of the features."""
+    stride, why = (
+        recipe.architecture.stride,
+        ["as asked" if given else "chosen to suit the sounds" for given in (sample_rate, frame_rate)],
+    )
+    rate, frames = sample_rate or folder.sample_rate(), frame_rate or folder.frame_rate()
+    if encoder:
+        say(f"Features from layer {encoder.shape['encoder_layers']} of {encoder.name}")
+        rate, why[0] = encoder.sample_rate, "the encoder's own"
+        if frames > rate / encoder.hop:
+            frames, why[1] = rate / encoder.hop, "the encoder's highest"
+        if 2 * needed_hz(list(folder.surveys.values())) > rate:
+            say("Note: some sounds lie wholly above 8 kHz, where Whisper hears nothing; log-mel features do")
+    mel = mel_at(rate, frames, stride)
     say(f"Sample rate {rate} Hz, {why[0]}; frame rate {mel.frame_rate / stride:.4g} a second, {why[1]}")
-    if folder.seconds * mel.frame_rate > MAX_FRAMES:
-        hours = MAX_FRAMES / mel.frame_rate / 3600
+    most = MAX_VALUES / (encoder.size if encoder else mel.bands) / mel.frame_rate
+    if folder.seconds > most:
         raise InputError(
-            [f"{folder.root}: at this frame rate, training takes at most {hours:.0f} hours of audio"]
+            [f"{folder.root}: at this frame rate, training takes at most {most / 3600:.0f} hours of audio"]
         )
-    return folder_corpus(folder, mel, stride, seed=seed, splits=["validation"])
+    return mel
 
 
 def _suited(recipe: Recipe, corpus: Corpus, folder: Folder, say: Callable) -> Recipe:
     """The recipe, with about the same work in all however long the clips are; and room for every sequence."""
     stride, split = recipe.architecture.stride, corpus.splits["train"]
     clips = load_clips(split)
-    if not any(audible(clip.features).any() for clip in clips):
+    embedded = recipe.architecture.embedded
+    if not any((clip.features if embedded else audible(clip.features)).any() for clip in clips):
         raise InputError([f"{folder.root}: every recording is silent"])
     if all(clip.known == "tags" for clip in clips):
         everywhere = [name for name, held in zip(corpus.classes, split.tags.T, strict=True) if held.all()]
@@ -152,8 +215,9 @@ def _suited(recipe: Recipe, corpus: Corpus, folder: Folder, say: Callable) -> Re
     sampler, gap = Sampler(split.tags, 0, balance=recipe.balance), recipe.architecture.reach
     frames = gap + np.mean([len(clips[sampler[i]].features) for i in range(2000)]) / stride
     batch = int(np.clip(round(BATCH_FRAMES / frames), 4 if frames < 2 * BATCH_FRAMES else 2, 32))
-    steps = max(100, round(recipe.steps * min(1, 1.25 * BATCH_FRAMES / (batch * frames))))
-    if (work := steps * batch * frames / (recipe.steps * BATCH_FRAMES)) > 1.5:
+    usual = recipe.steps * (np.clip(math.sqrt(folder.seconds / 1500), 1, 4) if embedded else 1)
+    steps = max(100, round(usual * min(1, 1.25 * BATCH_FRAMES / (batch * frames))))
+    if (work := steps * batch * frames / (usual * BATCH_FRAMES)) > 1.5:
         say(f"Note: such long clips teach little and take {work:.0f} times the usual time; cut them up")
     unseen = np.array(corpus.classes)[~corpus.splits["validation"].tags.any(axis=0)]
     if len(unseen):
@@ -165,6 +229,15 @@ def _suited(recipe: Recipe, corpus: Corpus, folder: Folder, say: Callable) -> Re
         max([recipe.max_concurrence, *crowding]),
     )
     return replace(recipe, batch_size=batch, steps=steps, overlay=overlay, max_concurrence=most)
+
+
+def _enlarged(corpus: Corpus, encoder: Whisper, copied: bool) -> tuple[Corpus, Corpus]:
+    """The corpus with noise and perhaps copies to train on; and one that trains on its validation clips too."""
+    clips, stages = steady_noises(corpus.splits["train"][0], encoder, corpus.mel.frame_rate), []
+    for split in corpus.splits.values():
+        clips = load_clips(split) + (delayed_copies(split, encoder) if copied else []) + clips  # type: ignore[arg-type]
+        stages.append(replace(corpus, splits=corpus.splits | {"train": Clips(clips, len(corpus.classes))}))
+    return stages[0], stages[1]
 
 
 def _digest(corpus: Corpus, recipe: Recipe, seed: int) -> str:

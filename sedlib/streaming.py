@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -10,6 +11,9 @@ from torch import Tensor
 
 from sedlib.audio import stream_audio
 from sedlib.features import Mel, log_mel
+
+if TYPE_CHECKING:
+    from sedlib.embeddings import Extractor
 
 _FRAMES = 4000  # of features, at a time
 
@@ -49,18 +53,22 @@ def read_ahead(path: str | Path, sample_rate: int) -> Iterator[np.ndarray]:
             yield piece[0]
 
 
-def stream_features(pieces: Iterable[np.ndarray], mel: Mel) -> Iterator[np.ndarray]:
-    """`sedlib.log_mel` of a waveform in pieces, at ``mel.sample_rate``; yields ``(frames, bands)``."""
+def stream_features(
+    pieces: Iterable[np.ndarray], mel: Mel, encoder: "Extractor | None" = None
+) -> Iterator[np.ndarray]:
+    """`sedlib.log_mel` of a waveform in pieces, at ``mel.sample_rate``; yields ``(frames, bands)``.
+
+    With an `encoder` of the same sample rate, its embeddings of those frames.
+    """
+    if encoder:
+        yield from encoder.stream(pieces, mel.frame_rate)
+        return
     margin = mel.hop * -(-mel.window // mel.hop)
     for window, start, end in windows(pieces, _FRAMES * mel.hop, margin):
         yield log_mel(window, mel.sample_rate, mel=mel)[start // mel.hop : -(-end // mel.hop)].numpy()
 
 
-def file_features(path: Path, mel: Mel) -> Tensor:
-    """The log-mel features of a file, ``(frames, bands)``, with at least one frame."""
-    blocks = list(stream_features(read_ahead(path, mel.sample_rate), mel))
-    return (
-        torch.from_numpy(np.concatenate(blocks))
-        if blocks
-        else log_mel(np.zeros(1, "f"), mel.sample_rate, mel=mel)
-    )
+def file_features(path: Path, mel: Mel, encoder: "Extractor | None" = None) -> Tensor:
+    """The features of a file, ``(frames, bands)``, with at least one frame."""
+    blocks = list(stream_features(read_ahead(path, mel.sample_rate), mel, encoder))
+    return torch.from_numpy(np.concatenate(blocks or list(stream_features([np.zeros(1, "f")], mel, encoder))))

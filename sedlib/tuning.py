@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -24,8 +25,26 @@ LONG = 2 * STEADY  # frames
 COMMON = 0.7  # a class in a greater share of the clips may seem lasting only because little says otherwise
 
 
-def tune_detector(network: CRNN, corpus: Corpus, encoder: Whisper | None = None) -> Detector:
-    """A detector from a network trained by the mixed loss, which has a sharp and a steady output a class.
+class Rule(NamedTuple):
+    """Which of a network's `outputs` each class keeps, and the fields of a `Detector` that read it."""
+
+    outputs: np.ndarray
+    thresholds: np.ndarray
+    smoothing: np.ndarray
+    averaging: np.ndarray
+    phases: int
+
+    def detector(self, network: CRNN, corpus: Corpus, encoder: Whisper | None = None) -> Detector:
+        """The detector that applies this rule to a copy of a network."""
+        network = deepcopy(network)
+        for parameter in network.classify.parameters():
+            parameter.data = parameter.data[self.outputs]
+        network.classify.out_features = len(self.outputs)
+        return Detector(network, corpus.classes, corpus.mel, *self[1:], encoder)
+
+
+def tune_rule(network: CRNN, corpus: Corpus, encoder: Whisper | None = None) -> Rule:
+    """The rule for a network trained by the mixed loss, which has a sharp and a steady output a class.
 
     A class with times in the validation clips takes the output, median and threshold with the best frame F1
     there. Any other takes the steady output if its sound is `lasting`, no median, and a threshold for
@@ -53,13 +72,7 @@ def tune_detector(network: CRNN, corpus: Corpus, encoder: Whisper | None = None)
         tuned = tune_on_times([probs[i] for i in timed], [clips[i] for i in timed], both.frame_rate)
         outputs, widths, thresholds = map(np.where, [use] * 3, tuned, (outputs, widths, thresholds))
 
-    network = deepcopy(network)
-    network.classify.weight.data, network.classify.bias.data = (
-        p.data[outputs] for p in network.classify.parameters()
-    )
-    network.classify.out_features = classes
-    rule = thresholds, widths, averaging[outputs], both.phases
-    return Detector(network, corpus.classes, corpus.mel, *rule, encoder)
+    return Rule(outputs, thresholds, widths, averaging[outputs], both.phases)
 
 
 def lasting(probs: Sequence[np.ndarray]) -> np.ndarray:

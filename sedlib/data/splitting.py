@@ -9,6 +9,7 @@ import numpy as np
 from sedlib.data.corpus import CLIPS, Clip, Corpus, Split
 from sedlib.data.folder import Folder, in_threads
 from sedlib.data.recordings import Excerpt, Recordings
+from sedlib.embeddings import Extractor
 from sedlib.features import Mel
 from sedlib.labelfiles import KINDS, InputError
 from sedlib.labels import Event, events_to_tags
@@ -19,19 +20,27 @@ MOST_HELD_OUT = 600  # files or clips, unless a rare class needs more
 
 
 def folder_corpus(
-    folder: Folder, mel: Mel, stride: int, *, seed: int, splits: Sequence[str], most: int | None = None
+    folder: Folder,
+    mel: Mel,
+    stride: int,
+    *,
+    seed: int,
+    splits: Sequence[str],
+    most: int | None = None,
+    encoder: Extractor | None = None,
 ) -> Corpus:
     """Features for every clip, with a fifth of the clips set aside for each of the `splits` but ``train``.
 
     A file's clips stay together, unless they are over a tenth of all clips. Pieces start on a multiple of
     `stride` feature frames. A split that is set aside keeps the clips of at `most` so many files.
+    With an `encoder`, the features are its embeddings.
     """
     classes = folder.labels.classes
     numbers = {name: number for number, name in enumerate(classes)}
 
     def load(name: str) -> list[tuple[Clip, Excerpt]]:
         labels = folder.labels.clips[name]
-        whole = CLIPS[labels.known](file_features(folder.root / name, mel), labels.numbered(numbers))
+        whole = CLIPS[labels.known](file_features(folder.root / name, mel, encoder), labels.numbered(numbers))
         return _pieces(whole, name, mel.frame_rate, stride)
 
     files = in_threads(load, list(folder.labels.clips), "reading")

@@ -56,10 +56,14 @@ def survey(path: Path, longest: float) -> Survey:
 
 def choose_sample_rate(surveys: Sequence[Survey]) -> int:
     """The lowest rate that keeps the files' band up to 16 kHz, and any sound that lies wholly above."""
-    needed = _EDGES[1:][np.sum([s.lowest for s in surveys], axis=0) >= _FEW].max(initial=0)
     own = max(s.sample_rate for s in surveys)
-    least = min(own, max(_USUAL, 2 * needed))
+    least = min(own, max(_USUAL, 2 * needed_hz(surveys)))
     return next((rate for rate in SAMPLE_RATES if rate >= least), SAMPLE_RATES[-1])
+
+
+def needed_hz(surveys: Sequence[Survey]) -> float:
+    """The frequency up to which the audio must be kept for every sound to show."""
+    return _EDGES[1:][np.sum([s.lowest for s in surveys], axis=0) >= _FEW].max(initial=0)
 
 
 def steady_seconds(surveys: Sequence[Survey]) -> float:

@@ -19,7 +19,7 @@ from sedlib.data import load_corpus
 from sedlib.data.export import export
 from sedlib.detector import Detector
 from sedlib.event_metrics import event_counts, segment_counts
-from sedlib.fitting import RECIPE
+from sedlib.fitting import RECIPES
 from sedlib.labelfiles import ClipLabels, Labels, read_labels
 from sedlib.labels import Event
 from sedlib.report.experiment import Trial
@@ -49,9 +49,8 @@ def run_trial(trial: Trial, seed: int, device: str, *, cache: Path) -> Record:
         corpus = load_corpus(trial.corpus)
         export(corpus, "train", folder / "train", trial.clips)
         export(corpus, "test", folder / "test", trial.held_out)
-        options = f"--seed {seed} --device {device} --overwrite" + f" --steps {trial.steps}" * bool(
-            trial.steps
-        )
+        options = f"--seed {seed} --device {device} --features {trial.features} --overwrite"
+        options += f" --steps {trial.steps}" * bool(trial.steps)
         started = perf_counter()
         account = sedlib(f"train train train/{trial.labels}.tsv --out model.safetensors {options}")
         provenance["training_seconds"] = perf_counter() - started
@@ -65,7 +64,7 @@ def run_trial(trial: Trial, seed: int, device: str, *, cache: Path) -> Record:
         contents = {
             "seed": seed,
             "provenance": provenance,
-            "recipe": asdict(RECIPE),
+            "recipe": asdict(RECIPES[trial.features]),
             "account": account,
             "sample_rate": detector.mel.sample_rate,
             "frame_rate": detector.frame_rate,
