@@ -31,6 +31,14 @@ COLOURS = {
     "delta": "#AA4499",
     "product": "#777777",
     "features": "#333333",  # pooled before the classifier, by any operator
+    "log-mel": "#333333",
+    "Whisper": "#882255",
+    "VGGish": "#882255",
+    "SN-R": "#117733",
+    "SN-CR": "#CC6677",
+    "SN-C": "#88CCEE",
+    "SN-F": "#DDCC77",
+    "original": "#777777",
 }
 TITLES = {name: name for name in COLOURS} | {
     "noisy_or": "noisy-or",
@@ -48,7 +56,7 @@ INK, SHADE = "#333333", "#dddddd"  # for what belongs to no system, and for refe
 
 def colour(system: str) -> str:
     """The colour of a system, or of the one that a name such as ``"ctl 2 + 3.3 mil"`` is a variant of."""
-    return next(COLOURS[word] for word in re.findall(r"\w+", system) if word in COLOURS)
+    return next(COLOURS[word] for word in re.findall(r"SN-[A-Z]+|log-mel|\w+", system) if word in COLOURS)
 
 
 def title(system: str) -> str:

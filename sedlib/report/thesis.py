@@ -20,6 +20,19 @@ DCASE_ONLY = (49.5, 84.3, 43.7)  # the last three, for linear softmax trained on
 TABLE_4_3 = {"strong": 67.38, "linear": 55.83, "ctc": 31.91, "ctl": 59.92, "ctl 2": 57.49, "ctl 3": 53.63}
 TABLE_4_4 = {"strong": 21.75, "linear": 20.44, "ctl": 20.66, "ctl 2": 21.30, "ctl 3": 20.12}
 TABLE_4_4 |= {"ctl + 3.3 mil": 20.02, "ctl 2 + 3.3 mil": 21.00, "ctl 3 + 3.3 mil": 20.90}
+# With transferred features: tagging F1, error rate and segment F1 on DCASE 2017; then mAP and the same three
+# for the networks that were trained on AudioSet.
+TABLE_5_1 = {
+    "log-mel": (49.5, 84.3, 43.7), "VGGish": (56.4, 73.5, 50.4),
+    "SN-R-5": (50.2, 80.5, 44.6), "SN-R-6": (50.2, 80.9, 43.0), "SN-R-7": (44.4, 88.5, 38.2),
+    "SN-R-8": (39.1, 98.0, 33.9), "SN-CR-5": (51.3, 81.4, 45.2), "SN-CR-6": (53.8, 81.4, 45.3),
+    "SN-CR-7": (51.2, 78.1, 45.7), "SN-CR-8": (45.2, 91.9, 37.6),
+}  # fmt: skip
+TABLE_5_2 = {
+    "log-mel": (35.9, 52.3, 78.9, 45.4), "VGGish": (34.0, 54.0, 81.1, 48.6),
+    "SN-R-5": (28.9, 47.1, 92.2, 39.3), "SN-CR-5": (30.0, 50.5, 90.1, 42.7),
+    "SN-CR-6": (28.9, 47.6, 93.5, 41.7), "SN-CR-7": (27.6, 47.6, 93.4, 39.4),
+}  # fmt: skip
 
 # The last column of Table 3.3, as fields of an `Experiment`: 20 checkpoints of 1,000 batches.
 TALNET = dict(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from sedlib.report.claims import five_poolings, max_and_noisy_or, order, talnet, time_aggregation
+from sedlib.report.claims import five_poolings, max_and_noisy_or, order, talnet, time_aggregation, transfer
 from sedlib.report.claims.scores import class_f1, counts, covered, frame_f1, score, token_error
 from sedlib.report.verdicts import Claim
 
@@ -26,6 +26,10 @@ CLAIMS: dict[int, Callable[..., Claim]] = {
     17: order.product_rule_fails,
     18: order.mil_helps_ctl,
     19: order.scores_collapse,
+    20: transfer.gain_fades_with_data,
+    21: transfer.recurrence_lowers_divergence,
+    22: transfer.upper_layers_smear,
+    23: transfer.ctl_still_beats_mil,
     24: time_aggregation.mean_over_frequency_is_worst,
     25: time_aggregation.max_of_means_is_best,
     26: time_aggregation.relu_matches_gated,
