@@ -59,16 +59,12 @@ class Detector:
     def __post_init__(self) -> None:
         if not self.network.architecture.relative:
             raise ValueError("a detector needs a relative network, such as the preset 'detector'")
-        own = (
-            (self.encoder.size, self.encoder.sample_rate)
-            if self.encoder
-            else (self.mel.bands, self.mel.sample_rate)
-        )
-        if own != (
-            len(self.network.mean),
-            self.mel.sample_rate,
-        ) or self.network.architecture.embedded != bool(self.encoder):
-            raise ValueError("the network does not take the features that the mel and the encoder give")
+        if self.network.architecture.embedded != bool(self.encoder):
+            raise ValueError("an embedded network needs an encoder, and any other takes none")
+        if len(self.network.mean) != (self.encoder.size if self.encoder else self.mel.bands):
+            raise ValueError("the network does not take features of this size")
+        if self.encoder and self.encoder.sample_rate != self.mel.sample_rate:
+            raise ValueError("mel must have the encoder's sample rate")
         sizes = {len(part) for part in (self.classes, self.thresholds, self.smoothing, self.averaging)}
         widths = np.r_[self.smoothing, self.averaging]
         if sizes != {self.network.classify.out_features} or not ((widths > 0) & (widths % 2 == 1)).all():
@@ -126,9 +122,8 @@ class Detector:
             Architecture(**settings["architecture"] | {"convs": convs}),
             Mel(**settings["mel"]),
         )
-        encoder = Whisper(**settings["encoder"]) if settings.get("encoder") else None
-        if encoder:
-            encoder.load_state_dict({name: weights.pop(name) for name in encoder.state_dict()})
+        encoder = Whisper(**settings["encoder"], weights=weights) if settings.get("encoder") else None
+        weights = {name: value for name, value in weights.items() if not name.startswith("encoder.")}
         with torch.random.fork_rng(devices=[]):
             network = CRNN(architecture, len(settings["classes"]), len(weights["mean"]), False, 0.0)
         network.load_state_dict(weights)

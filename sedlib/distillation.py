@@ -42,9 +42,9 @@ class SoftClusters:
 class Teacher:
     """Stands in for the image networks, from some clips' features alone, each ``(frames, size)``.
 
-    Its `objects` are clusters of single frames. Its `scenes`, if any, are clusters of whole clips' means: like
-    the scene of a video with one shot, they never change within a clip. What all the clips share at a frame
-    is taken away first, since Whisper's features also say where in its window that frame lies.
+    Its `objects` are clusters of single frames. Its `scenes`, if any, are clusters of whole clips' means:
+    like the scene of a video with one shot, they never change. What all the clips share at a frame is taken
+    away first, since Whisper's features also say where in its window that frame lies.
     """
 
     def __init__(self, clips: Sequence[Tensor], objects: int, scenes: int) -> None:
@@ -102,8 +102,8 @@ def distil(
 ) -> list[dict[str, float]]:
     """Train a network where it lies, by the recipe's optimiser and schedule; returns a row a validation.
 
-    The loss is taken at the `KEYFRAMES`, or if `dense` at every frame. Each example is first rolled by a random
-    number of frames, so that a few clips offer many keyframes. A run resumes from its `checkpoint`.
+    The loss is taken at the `KEYFRAMES`, or if `dense` at every frame. Each example is first rolled by a
+    random number of frames, so that few clips offer many keyframes. A run resumes from its `checkpoint`.
     """
     optimizers, history = make_optimizers(network, recipe), list[dict[str, float]]()
     parts: list = [network, *optimizers]

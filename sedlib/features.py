@@ -1,6 +1,6 @@
 """Log-mel features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -38,6 +38,11 @@ class Mel:
     def frame_rate(self) -> float:
         """Frames a second."""
         return self.sample_rate / self.hop
+
+    def gapless(self) -> "Mel":
+        """These settings; or if samples would fall between the windows, with windows of two hops."""
+        window = self.window if self.hop <= self.window else 2 * self.hop
+        return replace(self, window=window, n_fft=max(self.n_fft, window))
 
 
 THESIS_MEL = Mel()

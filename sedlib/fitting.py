@@ -13,7 +13,7 @@ import numpy as np
 
 from sedlib.checks import one_of
 from sedlib.data.batches import Sampler
-from sedlib.data.copies import Clips, delayed_copies, steady_noises
+from sedlib.data.copies import Clips, steady_noises, varied_copies
 from sedlib.data.corpus import Clip, Corpus
 from sedlib.data.folder import Folder, open_folder
 from sedlib.data.splitting import folder_corpus
@@ -60,7 +60,7 @@ RECIPES = {"logmel": RECIPE, "whisper": WHISPER_RECIPE}
 CROWDED = 0.35  # if clips hold more than this share of the classes, two overlaid would hold nearly all
 BATCH_FRAMES = 3200  # output frames in a batch, on average
 MAX_VALUES = 200 * 3600 * 100 * 64  # of features, which are held in memory: 18 GB
-LITTLE = 3600  # seconds of audio; with less, an encoder hears each clip three times
+COPIED = 3600  # seconds of audio, at most, that an encoder hears in three versions
 
 
 class Fit(NamedTuple):
@@ -125,7 +125,7 @@ def fit(
         )
         return network.cpu(), progress
 
-    first, whole = _enlarged(corpus, whisper, folder.seconds < LITTLE) if whisper else (corpus, None)
+    first, whole = _enlarged(corpus, whisper, folder) if whisper else (corpus, None)
     network, progress = learn(first)
     rule = tune_rule(network, corpus, whisper and whisper.cpu())
     detector = validated = rule.detector(network, corpus, whisper)
@@ -159,11 +159,8 @@ def _encoder(
         if name is not None or layer is not None:
             raise ValueError("an encoder and its layer are for --features whisper")
         return None
-    if (
-        sample_rate not in (None, Whisper.sample_rate)
-        or (frame_rate or 0) > Whisper.sample_rate / Whisper.hop
-    ):
-        raise ValueError("Whisper takes a sample rate of 16000, and gives at most 50 frames a second")
+    if sample_rate not in (None, Whisper.sample_rate) or not 5 <= (frame_rate or 5) <= 50:
+        raise ValueError("Whisper takes a sample rate of 16000, and gives 5 to 50 frames a second")
     return Whisper.load(name or DEFAULT, layer)
 
 
@@ -231,11 +228,13 @@ def _suited(recipe: Recipe, corpus: Corpus, folder: Folder, say: Callable) -> Re
     return replace(recipe, batch_size=batch, steps=steps, overlay=overlay, max_concurrence=most)
 
 
-def _enlarged(corpus: Corpus, encoder: Whisper, copied: bool) -> tuple[Corpus, Corpus]:
-    """The corpus with noise and perhaps copies to train on; and one that trains on its validation clips too."""
+def _enlarged(corpus: Corpus, encoder: Whisper, folder: Folder) -> tuple[Corpus, Corpus]:
+    """The corpus with noise and copies to train on; and one that trains on all its clips."""
     clips, stages = steady_noises(corpus.splits["train"][0], encoder, corpus.mel.frame_rate), []
+    short = all(found.seconds <= COPIED for found in folder.surveys.values())  # a file is decoded whole
     for split in corpus.splits.values():
-        clips = load_clips(split) + (delayed_copies(split, encoder) if copied else []) + clips  # type: ignore[arg-type]
+        copies = varied_copies(split, encoder, math.ceil(folder.seconds / COPIED)) if short else []  # type: ignore[arg-type]
+        clips = load_clips(split) + copies + clips
         stages.append(replace(corpus, splits=corpus.splits | {"train": Clips(clips, len(corpus.classes))}))
     return stages[0], stages[1]
 

@@ -23,7 +23,7 @@ def data_folder() -> Path:
 def atomic(path: Path, *, overwrite: bool = True) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` only if the block finishes."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    scratch = path.with_name(f".{uuid.uuid4().hex}.part{path.suffix}")  # torch.save needs a suffix
     try:
         yield scratch
         _refuse_existing(path, overwrite)

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from sedlib.data.download import on_disk
+from sedlib.embeddings import load_extractor
 
 ROOT = Path(__file__).parents[1]
 
@@ -44,3 +45,11 @@ def shown(monkeypatch):
     html = []
     monkeypatch.setattr("sedlib.report.page.display", lambda bundle, raw: html.append(bundle["text/html"]))
     return html
+
+
+@pytest.fixture(scope="session")
+def whisper():
+    try:
+        return load_extractor("whisper")
+    except OSError as error:
+        pytest.skip(f"the model hub did not give openai/whisper-tiny: {error}")

@@ -145,7 +145,7 @@ def test_other_files_are_not_models(model, tmp_path):
     torch.save({"weights": 1}, tmp_path / "pickle")
     (tmp_path / "half").write_bytes(model.read_bytes()[:50_000])
     safetensors.torch.save_file({}, tmp_path / "stranger")
-    safetensors.torch.save_file({}, tmp_path / "later", {"sedlib.detector": '{"format": 2}'})
+    safetensors.torch.save_file({}, tmp_path / "later", {"sedlib.detector": '{"format": 3}'})
     for name in ("pickle", "half", "stranger", "later"):
         with pytest.raises(ValueError, match=f"{name}: .*{'upgrade' if name == 'later' else 'not a model'}"):
             Detector.load(tmp_path / name)

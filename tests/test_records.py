@@ -9,7 +9,7 @@ from conftest import ROOT, needs
 from sedlib import Event
 from sedlib.data import MIXED
 from sedlib.evaluation import Predictions
-from sedlib.fitting import RECIPE
+from sedlib.fitting import RECIPES
 from sedlib.recipe import Recipe
 from sedlib.report import results
 from sedlib.report.claims import CLAIMS, frame_f1, score
@@ -140,10 +140,13 @@ def test_published_records_are_small_whole_and_from_committed_code():
     assert paths and sum(path.stat().st_size for path in paths) < 15e6
     for record in map(Record, paths):
         assert find_record(PUBLISHED, configuration(record["config"]), record["seed"]).path == record.path
+        assert len(record["provenance.commit"]) == 12
         if "labels" in record["config"]:  # a trial of the commands, whose defaults must still be these
-            assert Recipe(**record["recipe"]) == RECIPE and len(record["provenance.commit"]) == 12
+            assert Recipe(**record["recipe"]) == RECIPES[configuration(record["config"]).features]
+        if "thresholds" not in record.data:
             continue
-        assert len(record["provenance.commit"]) == 12 and ("examples" in record.data) == (record["seed"] == 0)
+        pictured = record["seed"] == 0 and configuration(record["config"]).features == "logmel"
+        assert ("examples" in record.data) == pictured
         assert sum(record["false_alarms"].values()) == record["scores.test.tags.segment.fp"].sum()
         shifted = record["config.corpus"] in MIXED and record["config"].get("shifted", True)
         for split in ("validation", "test", *["shifted"] * shifted):

@@ -14,6 +14,7 @@ from sedlib.data.folder import contents_digest, timed_folder
 from sedlib.data.index import read_about
 from sedlib.data.mixer import mix_corpus
 from sedlib.data.model_labelled import labels_file, model_labelled_corpus
+from sedlib.data.noise import RATE
 from sedlib.data.official import OFFICIAL, official_contents, official_corpus
 from sedlib.data.recordings import recorded_corpus
 from sedlib.data.splitting import folder_corpus
@@ -62,6 +63,8 @@ def load_corpus(
     """
     check_corpus(name, sparse)
     check_amount(name, clips, recordings, embedded=extractor is not None)
+    if extractor and mel and source_of(name) in MIXED and mel.sample_rate != RATE:
+        raise ValueError(f"embeddings of soundscapes need a mel at their own rate, {RATE} Hz")
     stored = source_of(name) in OFFICIAL  # these go from their files straight to a store
     corpus = _load(name, corpus_contents(name, mel), mel, held_out, sparse, extractor if stored else None)
     if clips:

@@ -1,17 +1,21 @@
 """More to train on, where the features are embeddings and so cannot be augmented at every step."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
+import soxr
 
 from sedlib.data.corpus import Clip
 from sedlib.data.noise import RATE, shaped_noise
 from sedlib.data.recordings import Recordings
+from sedlib.data.survey import mel_at
 from sedlib.embeddings import Extractor
+from sedlib.features import log_mel, lowest_evidence
 from sedlib.labels import events_to_tags
 
 DELAYS = (0.35, 0.65)  # seconds
-SLOPES = (0.0, 0.25, 0.5, 1.0)  # of noise's spectrum, from white to brown
+SLOPES = (0.0, 0.5, 1.0)  # of noise's spectrum, from white to brown
 
 
 class Clips(list[Clip]):
@@ -24,14 +28,21 @@ class Clips(list[Clip]):
         self.tags = np.array([events_to_tags(clip.events, classes) for clip in clips])
 
 
-def delayed_copies(split: Recordings, extractor: Extractor) -> list[Clip]:
-    """Each clip's embeddings again, with the extractor's windows falling elsewhere; the labels still hold."""
-    mel, copies = split.mel, []
-    for index in range(len(split)):
-        clip, waveform = split[index], split.waveform(index)
-        for frames in (round(delay * mel.frame_rate) for delay in DELAYS):
-            padded = np.pad(waveform, (frames * mel.hop, mel.hop))
-            features = extractor.embed(padded, mel.sample_rate, mel.frame_rate)
+def varied_copies(split: Recordings, extractor: Extractor, every: int = 1) -> list[Clip]:
+    """Two more versions of `every` so many clips, with the extractor's windows falling elsewhere.
+
+    The first loses the very top of its band, as it would to any resampling. Half the time, the second
+    loses up to half of it, unless a sound lies wholly up there. The labels still hold.
+    """
+    mel, rng, copies = split.mel, np.random.default_rng(0), []
+    for index in range(0, len(split), every):
+        clip, waveform = split[index], np.pad(split.waveform(index), (0, mel.hop))
+        shares = rng.uniform(0.9, 1), rng.uniform(0.45, 0.9) if rng.random() < 0.5 else 1
+        needed = 2 * _needed_hz(waveform, mel.sample_rate) / mel.sample_rate
+        for delay, share in zip(DELAYS, shares, strict=True):
+            frames = round(delay * mel.frame_rate)
+            sound = _dulled(np.pad(waveform, (frames * mel.hop, 0)), share if share > needed else 1)
+            features = extractor.embed(sound, mel.sample_rate, mel.frame_rate)
             copies.append(clip._replace(features=features[frames:][: len(clip.features)]))
     return copies
 
@@ -39,7 +50,21 @@ def delayed_copies(split: Recordings, extractor: Extractor) -> list[Clip]:
 def steady_noises(like: Clip, extractor: Extractor, frame_rate: float) -> list[Clip]:
     """Clips with no events, of the same kind of label as another, and as long, up to 10 s."""
     rng, clips = np.random.default_rng(0), []
-    for slope in SLOPES:
+    for slope, share in product(SLOPES, (1, 0.5)):
         noise = 0.1 * shaped_noise(10, lambda hz: np.maximum(hz, 100) ** -slope, rng)  # noqa: B023
-        clips.append(type(like)(extractor.embed(noise, RATE, frame_rate)[: len(like.features)], []))
+        features = extractor.embed(_dulled(noise, share), RATE, frame_rate)
+        clips.append(type(like)(features[: len(like.features)], []))
     return clips
+
+
+def _dulled(waveform: np.ndarray, share: float) -> np.ndarray:
+    """Keep the lowest `share` of the band."""
+    return waveform if share == 1 else soxr.resample(soxr.resample(waveform, 1, share), share, 1)
+
+
+def _needed_hz(waveform: np.ndarray, sample_rate: int) -> float:
+    import librosa  # slow to import
+
+    mel = mel_at(sample_rate, 20, 2)
+    band = lowest_evidence(log_mel(waveform, sample_rate, mel=mel).numpy()).max()
+    return librosa.mel_frequencies(mel.bands + 2, fmax=sample_rate / 2)[band + 2]

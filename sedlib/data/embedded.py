@@ -11,7 +11,7 @@ from sedlib.embeddings import Extractor
 
 
 class Embedded:
-    """A split that has audio, with a store's features in place of its own. They are extracted at first use."""
+    """A split that has audio, with a store's features in place of its own, extracted at first use."""
 
     def __init__(self, split: Any, store: Store) -> None:
         self.split, self.store, self.tags = split, store, split.tags

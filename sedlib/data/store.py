@@ -99,7 +99,7 @@ class Store:
         return self.entries() if new else known
 
     def keep(self, waveform: Callable[[int], np.ndarray], count: int) -> list[Entry]:
-        """The entries of so many clips that have no files, adding the new ones. A clip is known by its samples."""
+        """The entries of so many clips, adding the new ones. With no file, a clip is known by its samples."""
         names = [hashlib.sha256(waveform(index).tobytes()).hexdigest()[:24] for index in range(count)]
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / "lock"):

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from sedlib.streaming import windows
 
+VERSION = 1  # raise it with any change to what an extractor computes, or stores would serve the old values
 SILENCE = 2.5 / 2**15  # no sample of a 16-bit file's dither is as large
 
 
@@ -21,7 +22,7 @@ class Extractor(nn.Module):
     A subclass gives ``forward``: ``(samples,) -> (frames, size)``, where the samples fill whole frames, and
     frame ``i`` is centred on the middle of the samples from ``i * hop`` to ``(i + 1) * hop``.
 
-    A long recording is heard in windows. Each answers for `core` frames, and hears `margin` more to each side.
+    A recording is heard in windows. Each answers for `core` frames, and hears `margin` more to each side.
     """
 
     name: str
@@ -51,6 +52,10 @@ class Extractor(nn.Module):
 
     def stream(self, pieces: Iterable[np.ndarray], frame_rate: float) -> Iterator[np.ndarray]:
         """`embed`, in bounded memory, for a waveform at `sample_rate` that comes in pieces."""
+        if not frame_rate >= (
+            lowest := self.sample_rate / (self.margin * self.hop)
+        ):  # or it outruns a window
+            raise ValueError(f"{self.name} gives at least {lowest:.2g} frames a second; got {frame_rate:g}")
         offset = done = 0  # samples before this window's core, and frames given
         for window, start, end in windows(pieces, self.core * self.hop, self.margin * self.hop):
             samples = F.pad(torch.tensor(window, dtype=torch.float32), (0, -len(window) % self.hop))
@@ -64,8 +69,8 @@ class Extractor(nn.Module):
             offset, done = offset + end - start, total
 
     def digest(self) -> str:
-        """Changes with anything that decides the embeddings, and with nothing else."""
-        settings = type(self).__name__, self.sample_rate, self.hop, self.core, self.margin, self.extra_repr()
+        """Changes with the weights, the settings and `VERSION`, and not with where they came from."""
+        settings = VERSION, self.sample_rate, self.hop, self.core, self.margin, self.extra_repr()
         digest = hashlib.sha256(repr(settings).encode())
         for weights in self.state_dict().values():
             digest.update(weights.cpu().contiguous().numpy().tobytes())

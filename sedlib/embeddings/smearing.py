@@ -16,7 +16,7 @@ def leakage(extractor: Extractor, clips: Sequence[np.ndarray], sample_rate: int)
 
         leakage = |f(spliced) - f(a)|² / |f(b) - f(a)|²
 
-    and after it likewise, with ``a`` and ``b`` exchanged. The denominator is a mean over all frames and pairs.
+    and after it likewise, with ``a`` and ``b`` exchanged. The divisor is a mean over all frames and pairs.
     So 0 is a frame that hears only its own side, and 1 is as wrong as a frame of another clip.
 
     Takes clips of 10 s. Returns ``(pairs, 2 * REACH)``, for the frames around each splice.

@@ -1,11 +1,13 @@
 """The encoder of Whisper (Radford et al. 2023), a speech recogniser, as a source of embeddings."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import torch
 import torch.nn.functional as F
+from safetensors import SafetensorError
 from torch import Tensor
 
 from sedlib.checks import one_of
@@ -14,28 +16,38 @@ from sedlib.features import Mel, log_mel
 
 DEFAULT = "openai/whisper-tiny"
 LOUDEST_DB, RANGE_DB = 10.0, 80.0
-_SHAPE = ("num_mel_bins", "d_model", "encoder_attention_heads", "encoder_ffn_dim", "activation_function")
+_SIZES = ("num_mel_bins", "d_model", "encoder_attention_heads", "encoder_ffn_dim", "encoder_layers")
+_SHAPE = dict[str, type].fromkeys(_SIZES, int) | {"activation_function": str}
 
 
 class Whisper(Extractor):
     """The output of the last of the first few transformer layers, every 20 ms.
 
     Whisper was trained on 30 s at a time. Here it hears 1.4 s, with no padding: its attention would otherwise
-    spread each sound over the whole clip. Each window is brought to one level, so gain changes nothing.
+    spread each sound over the whole clip. Each window is brought to one level, so gain changes nothing until
+    the sound sinks to the level of 16-bit dither.
 
-    `shape` holds settings of a ``WhisperConfig``. The weights are random unless `load` made the encoder.
+    `shape` holds settings of a ``WhisperConfig``, and `weights` the ``state_dict``. Use `load` to make one.
     """
 
     sample_rate, hop, core, margin = 16000, 320, 50, 10
 
-    def __init__(self, name: str, shape: dict[str, Any]) -> None:
+    def __init__(self, name: str, shape: dict[str, Any], weights: Mapping[str, Tensor]) -> None:
         super().__init__()
+        kinds, sizes = (
+            {key: type(v) for key, v in shape.items()},
+            [v for v in shape.values() if type(v) is int],
+        )
+        if kinds != _SHAPE or min(sizes) < 1 or shape["encoder_layers"] > len(weights):
+            raise ValueError(f"these are not the settings of a Whisper encoder: {shape}")
         self.name, self.shape, self.size = name, shape, shape["d_model"]
         self.mel = Mel(self.sample_rate, window=400, hop=160, n_fft=400, bands=shape["num_mel_bins"])
         code = _transformers().models.whisper
-        with torch.random.fork_rng(devices=[]):
-            config = code.WhisperConfig(**shape, attn_implementation="sdpa")
-            self.encoder = code.modeling_whisper.WhisperEncoder(config)
+        with torch.device("meta"):  # no memory, and no random weights
+            self.encoder = code.modeling_whisper.WhisperEncoder(
+                code.WhisperConfig(**shape, attn_implementation="sdpa")
+            )
+        self.load_state_dict({key: weights[key].float().clone() for key in self.state_dict()}, assign=True)
         self.eval()
 
     @classmethod
@@ -53,13 +65,17 @@ class Whisper(Extractor):
             raise ValueError(f"{source} is a model of the type {config.model_type}, and not a Whisper")
         layer = max(1, config.encoder_layers // 4) if layer is None else layer
         one_of("layer", layer, range(1, config.encoder_layers + 1))
-        model, account = transformers.WhisperModel.from_pretrained(source, output_loading_info=True)
+        try:
+            model, account = transformers.WhisperModel.from_pretrained(source, output_loading_info=True)
+        except SafetensorError:
+            raise ValueError(f"{source}: its weights are damaged; download or copy them again") from None
         if missing := sorted(key for key in account["missing_keys"] if key.startswith("encoder.")):
             raise ValueError(f"{source} lacks some of the encoder's weights, such as {missing[0]}")
-        whisper = cls(name, {key: getattr(config, key) for key in _SHAPE} | {"encoder_layers": layer})
-        weights = model.encoder.state_dict()
-        whisper.encoder.load_state_dict({key: weights[key] for key in whisper.encoder.state_dict()})
-        return whisper
+        return cls(
+            name,
+            {key: getattr(config, key) for key in _SHAPE} | {"encoder_layers": layer},
+            model.state_dict(),
+        )
 
     def extra_repr(self) -> str:
         return repr(self.shape)
@@ -84,5 +100,7 @@ def _transformers() -> ModuleType:
     try:
         import transformers  # slow to import, and optional
     except ImportError:
-        raise OSError("Whisper needs transformers: pip install 'sedlib[transfer]'") from None
+        raise OSError(
+            "Whisper needs transformers: run pip install '.[transfer]' in sedlib's checkout"
+        ) from None
     return transformers

@@ -38,7 +38,7 @@ class Configuration:
         A field added since it was stored counts as having its default, so a new field's default must keep
         the old behaviour.
         """
-        full = {field.name: field.default for field in fields(self)} | stored
+        full: dict = {field.name: field.default for field in fields(self)} | stored
         return len(full) == len(fields(self)) and all(
             own.matches(value)
             if isinstance(own := getattr(self, name), Configuration) and value

@@ -47,7 +47,8 @@ class Experiment(Recipe, Configuration):
     shifted
         Also score the corpus's shifted splits, if it has any.
     clips, recordings
-        Train on only so many clips, mixed from so many recordings of each class; 0 for all. The seed draws them.
+        Train on only so many clips, mixed from so many recordings of each class; 0 for all. The seed draws
+        them.
     features, encoder, layer
         ``"logmel"``; or the arguments of `sedlib.embeddings.load_extractor`; or ``"soundnet"``, for a `layer`
         of the network that a `Pretraining`, the `source`, gives with seed 0. It is trained if need be.
@@ -101,7 +102,7 @@ class Experiment(Recipe, Configuration):
         if self.feature_rate:
             mel = replace(mel, hop=-(-mel.sample_rate // self.feature_rate))
         named = source_of(self.corpus) in CORPORA
-        return replace(mel, n_fft=self.n_fft if named else max(self.n_fft, mel.n_fft))
+        return replace(mel, n_fft=self.n_fft if named else max(self.n_fft, mel.n_fft)).gapless()
 
     def extractor(self, device: str = "auto") -> Extractor | None:
         """The network that gives the features, unless they are log-mel."""

@@ -36,8 +36,8 @@ class Pretraining(Configuration):
     """A SoundNet `variant`, taught on the audio of so many training `clips` of a corpus of soundscapes.
 
     The teacher sorts the features called `teacher` into so many `objects` and `scenes`; see
-    `sedlib.distillation.Teacher`. Its targets are given at two keyframes a clip, or if `dense` at every frame.
-    So many `held_out` validation clips are scored. The other fields are those of a `Recipe`.
+    `sedlib.distillation.Teacher`. Its targets are given at two keyframes a clip, or if `dense` at every
+    frame. So many `held_out` validation clips are scored. The other fields are those of a `Recipe`.
     """
 
     variant: str = "SN-CR"
@@ -144,7 +144,9 @@ def _weights(record: Record) -> Path:
 
 def _corpus(pretraining: Pretraining, extractor: Extractor | None = None) -> Corpus:
     name, held_out, clips = pretraining.corpus, pretraining.held_out, pretraining.clips
-    return load_corpus(name, mel=mel_for(name, 1), held_out=held_out, clips=clips, extractor=extractor)
+    return load_corpus(
+        name, mel=mel_for(name, 1).gapless(), held_out=held_out, clips=clips, extractor=extractor
+    )
 
 
 def _lessons(pretraining: Pretraining, extractor: Extractor | None) -> list[Lessons]:

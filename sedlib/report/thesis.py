@@ -34,6 +34,12 @@ TABLE_5_2 = {
     "SN-CR-6": (28.9, 47.6, 93.5, 41.7), "SN-CR-7": (27.6, 47.6, 93.4, 39.4),
 }  # fmt: skip
 
+# The middle column of Table 3.3, with the decay of linear softmax: 25 epochs of 500 batches.
+DCASE = dict(
+    network="fig_3_4b", n_fft=4096, output_bias=0.0, balance=True, augment=False,
+    optimizer="adam", learning_rate=3e-4, weight_decay=0.0, max_gradient=0.0,
+    steps=12500, batch_size=100, validations=25, schedule="plateau", decay=0.5, keep="last",
+)  # fmt: skip
 # The last column of Table 3.3, as fields of an `Experiment`: 20 checkpoints of 1,000 batches.
 TALNET = dict(
     network="talnet", n_fft=4096, output_bias=0.0, balance=True, augment=False,

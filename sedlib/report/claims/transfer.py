@@ -30,7 +30,7 @@ def smear(sources: Results, features: str) -> np.ndarray:
 def gain_fades_with_data(least: Results, most: Results) -> Claim:
     """Claim 20, for the network that learned from far more audio than the target task has."""
     tests = []
-    for features in set(PRETRAINED) & set(least):
+    for features in (name for name in PRETRAINED if name in least):
         for name, metric in (("tagging F1", "tagging.f1"), ("segment F1", "segment.f1")):
             small, large = (score(r, features, metric) - score(r, "log-mel", metric) for r in (least, most))
             tests += [
