@@ -31,14 +31,14 @@ COLOURS = {
     "delta": "#AA4499",
     "product": "#777777",
     "features": "#333333",  # pooled before the classifier, by any operator
-    "log-mel": "#333333",
+    "log-mel": "#777777",
     "Whisper": "#882255",
     "VGGish": "#882255",
     "SN-R": "#117733",
     "SN-CR": "#CC6677",
     "SN-C": "#88CCEE",
     "SN-F": "#DDCC77",
-    "original": "#777777",
+    "original": "#333333",
 }
 TITLES = {name: name for name in COLOURS} | {
     "noisy_or": "noisy-or",
