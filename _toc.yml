@@ -19,6 +19,7 @@ parts:
       - file: book/chapters/09_ctl
   - caption: In practice
     chapters:
+      - file: book/chapters/10_transfer
       - file: book/chapters/13_own_recordings
   - caption: Manual
     chapters:

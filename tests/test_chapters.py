@@ -12,9 +12,11 @@ from conftest import ROOT
 from youtube import write_both
 
 from sedlib.data import MIXED
+from sedlib.embeddings.soundnet import VARIANTS
 from sedlib.report import thesis
 from sedlib.report.experiment import book_recipe
 from sedlib.report.parameters import read_parameters
+from sedlib.report.pretraining import Pretraining
 from sedlib.report.runner import execute_book, reproduce
 from sedlib.training import train
 
@@ -99,6 +101,26 @@ def test_the_paper_scale_is_the_thesis_s_recipe_and_trains(chapter, part, system
         assert 0 < train(few, short)[1].history[0]["loss"] < 100
 
 
+def test_chapter_10_at_paper_scale_has_the_thesis_s_recipes_and_its_networks_learn():
+    namespace = {"chosen": read(scale="paper", corpus="synthetic"), "MIXED": MIXED, "OFFICIAL": ()}
+    namespace |= {"thesis": thesis, "book_recipe": book_recipe, "replace": replace}
+    namespace |= {"Pretraining": Pretraining, "VARIANTS": VARIANTS}
+    for cell in jupytext.read(ROOT / "notebooks/10_transfer.py").cells:
+        if cell.source.startswith(("SOURCES =", "BORROWED =")):
+            exec(cell.source, namespace)
+    source, parts = namespace["sources"]["SN-R"], namespace["parts"]
+    assert (source.optimizer, source.batch_size, source.build().groups) == ("adam", 64, [1000, 401])
+    systems = parts["5.1"]["VGGish"], parts["5.2"]["VGGish"], parts["VGGish"]["ctl"]
+    assert [(s.network, s.width, s.learning_rate, s.batch_size, s.steps) for s in systems] == [
+        ("fig_5_6", 1, 3e-4, 100, 17500),
+        ("fig_5_7", 1, 1e-3, 500, 20000),
+        ("fig_5_8", 1, 1e-3, 500, 20000),
+    ]
+    for system in systems:
+        short = replace(system, features="logmel", steps=1, batch_size=2, held_out=2, clips=4)
+        assert 0 < train(short.load_corpus(), short)[1].history[0]["loss"] < 100
+
+
 def test_a_chapter_refuses_at_once_an_official_corpus_that_it_cannot_score():
     with pytest.raises(ValueError, match="needs event times that audioset lacks"):
         read_parameters(DEFAULTS | {"corpus": "audioset"}, book_seeds=3, official=["dcase2017"])
@@ -167,7 +189,12 @@ def test_the_quick_scale_trains_live_from_any_folder_with_no_data(name, tmp_path
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "corpus"),
-    [("05_five_poolings", "dcase2017"), ("06_talnet", "audioset"), ("07_time_aggregation", "dcase2017")],
+    [
+        ("05_five_poolings", "dcase2017"),
+        ("06_talnet", "audioset"),
+        ("07_time_aggregation", "dcase2017"),
+        ("10_transfer", "dcase2017"),
+    ],
 )
 def test_a_chapter_runs_to_its_end_on_a_stand_in_for_its_paper_s_corpus(name, corpus, tmp_path, monkeypatch):
     """In this process, and with every run cut to two steps."""

@@ -14,7 +14,7 @@ from sedlib.recipe import Recipe
 from sedlib.report import results
 from sedlib.report.claims import CLAIMS, frame_f1, score
 from sedlib.report.claims.five_poolings import WEIGHTED
-from sedlib.report.experiment import Experiment, book_recipe, configuration
+from sedlib.report.experiment import Experiment, Trial, book_recipe, configuration
 from sedlib.report.measures import _by_length
 from sedlib.report.plots import TITLES
 from sedlib.report.records import PUBLISHED, Record, find_record, pack_picture, write_record
@@ -165,6 +165,15 @@ def test_the_readme_s_figures_are_the_records(monkeypatch):
     for name in systems:
         means = [score(found, name, m).mean() for m in ("tagging.f1", "segment.f1", "segment.error_rate")]
         assert "{} | {:.1f} | {:.1f} | {:.1f} |".format(TITLES[name], *means) in readme
+
+
+def test_the_readme_s_figures_for_whisper_are_the_records_and_8_points_apart(monkeypatch):
+    monkeypatch.setenv(PUBLISHED_ONLY, "1")
+    trials = {f: Trial(corpus="esc10", labels="tags", clips=150, features=f) for f in ("whisper", "logmel")}
+    found = get_results(trials, seeds=range(3))
+    whisper, logmel = (100 * found.over_seeds(name, "scores.segment.f1").mean() for name in trials)
+    assert f"{whisper:.1f}%, against {logmel:.1f}%" in (ROOT / "README.md").read_text(encoding="utf-8")
+    assert whisper >= logmel + 8
 
 
 def order_systems(corpus):
