@@ -117,7 +117,7 @@ for variant in VARIANTS:
     } | {"parameters": f"{sum(p.numel() for p in network.parameters()):,}"}
 page.table(
     pd.DataFrame(rows).T,
-    "Each layer's kind and frame rate: conv is a convolution, fc is fully connected, and gru is a bidirectional GRU. The sizes of the variants' first five layers are ours.",
+    "Each layer's kind and frame rate: conv is a convolution, fc is fully connected, and gru is a bidirectional GRU. The sizes of the variants' first five layers are ours. The parameters are for the thesis's 1,401 classes.",
 )
 
 # %% [markdown]
@@ -128,6 +128,7 @@ page.table(
 #
 # $$p_k \propto \exp\left(-\lVert x - c_k \rVert^2 / T\right)$$
 #
+# The temperature $T$ is a quarter of the mean squared distance to the nearest centre.
 # Here are the teacher and the loss in a few lines. To need no download, this cell clusters log-mel frames.
 
 # %%
@@ -145,6 +146,7 @@ keys = [30, 80]  # the frames at 3 s and 8 s
 loss = (torch.xlogy(p[keys], p[keys]) - p[keys] * log_q[0, keys]).sum(dim=1)
 times = torch.tensor([3.05, 8.05])
 assert torch.allclose(loss, keyframe_kl(log_q, p[None, keys], times, 10)[0])
+page.play({"The clip that was clustered": waveform})
 
 # %% [markdown]
 # The thesis's keyframes are at 3, 8, 13 and 18 s, and our clips have the first two. It had two million videos, and we
@@ -216,7 +218,7 @@ page.quote(
 # %% [markdown]
 # As in the thesis, recurrence wins: SN-R ends at {glue:text}`kl_SN_R` nats and SN-C at {glue:text}`kl_SN_C`. The table
 # says where. On objects the two are close. Nearly all the gain is on scenes, which take the whole clip to judge, and
-# SN-C hears under two seconds of it. The original hears far, and does fairly well on scenes, but its frames of 3 s are
+# SN-C hears under a second of it. The original hears far, and does fairly well on scenes, but its frames of 3 s are
 # too coarse for objects. Each network was trained once, so the verdict speaks of these networks, and not of what
 # another seed would give.
 #
@@ -243,7 +245,7 @@ for ax in axes.flat:
     ax.label_outer()
 page.show(
     figure,
-    "Our Fig. 5.5: half of each layer's units, on a clip of one intermittent sound; darker is higher. Layer 5 is blank between the sounds. In SN-R's layers 7 and 8, and in SN-CR's layer 8, streaks fill the pauses.",
+    "Our Fig. 5.5: half of each layer's units, on a clip of one intermittent sound; darker is higher. Layer 5 is blank between the sounds. In the recurrent layers, SN-R's 6 to 8 and SN-CR's 8, streaks fill the pauses, and most at the top.",
     alt="A spectrogram above the features of layers 5 to 8, for SN-R and for SN-CR.",
     source=taught.source(),
 )
@@ -313,8 +315,7 @@ if "teacher" in taught["SN-R"][0]["layers"]:
 # {glue:text}`smear_SN_R_no_scenes` s. That is not far above its teacher, Whisper, at {glue:text}`smear_Whisper` s.
 #
 # So the GRUs do just what they are asked. To name the scene at every frame, each frame must carry news of the whole
-# clip. We built our scenes to be constant, so this shows what such a target does, and not how constant Flickr's videos
-# are.
+# clip. We built our scenes to be constant, so this shows what such a target does, and not how constant the thesis's videos were.
 #
 # ## Detectors on borrowed features
 #
@@ -433,9 +434,10 @@ page.verdict(CLAIMS[22](taught, results["5.1"]), source)
 # Whisper leads, with a segment F1 of {glue:text}`table_1_Whisper`% against log-mel's {glue:text}`table_1_log_mel`%.
 # Every SoundNet layer is behind both, where in the thesis the lower ones beat log-mel. That fits its own rule of thumb,
 # that the source needs about fifty times the target's data. Our SoundNet heard eight times as many clips as these
-# detectors, and for a few minutes.
+# detectors, and trained for a few minutes.
 #
-# Among its layers, the most smeared localise worst. Segment F1 falls from {glue:text}`table_1_SN_R_6`% at SN-R-6 to
+# Within SN-R, the most smeared layer localises worst.
+# Segment F1 falls from {glue:text}`table_1_SN_R_6`% at SN-R-6 to
 # {glue:text}`table_1_SN_R_8`% at SN-R-8, and to {glue:text}`table_1_SN_R_dense_8`% with dense targets, while mAP hardly
 # moves: they still know *what*. That last network had the lowest divergence of all those that learned scenes, so a
 # better score on the source task can mean worse features. The claim stays open because SN-R-7 and SN-CR-8, though they
@@ -484,7 +486,7 @@ for name, r in (("least", amounts[0]), ("most", amounts[-1])):
 # %% [markdown]
 # With one recording of each class, Whisper lifts segment F1 from {glue:text}`least_log_mel`% to
 # {glue:text}`least_Whisper`%. With 24, the scores are {glue:text}`most_log_mel`% and {glue:text}`most_Whisper`%. Notice
-# the scale too: going from one recording to three gains more than the choice of features does. Transfer is worth some
+# the scale too: going from one recording to three gains more than Whisper does. Transfer is worth some
 # data, and no substitute for it.
 #
 # ### Order, on borrowed features
@@ -521,6 +523,9 @@ page.verdict(CLAIMS[23](ordered), source)
 # {glue:text}`frames_log_mel_ctl`% against {glue:text}`frames_log_mel_linear`%. Chapter 9's gain came with fresh
 # mixtures at every step, from three times the recordings, and twice the steps. There is also little to win: on Whisper,
 # even exact times give only {glue:text}`frames_Whisper_strong`%.
+#
+# Here SN-R-8 is no worse than SN-R-5. These thresholds are tuned on frames, which may make up for some of its smear: a
+# luxury that tags alone do not give.
 #
 # ## On your own recordings
 #

@@ -326,6 +326,7 @@ page.table(
 #   clip.
 # - Tags and order tell you where events are, and little about how long they last. Timing a small share of the clips
 #   helps, most of all for calls that vary little, and lets you measure the result.
+# - With few clips of everyday sounds, try `--features whisper`, from [chapter 10](10_transfer).
 # - A validation score from a handful of clips is a guess. Judge a detector on recordings from another day.
 #
 # ## Exercises
