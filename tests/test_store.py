@@ -31,15 +31,15 @@ def test_an_interrupted_extraction_resumes_and_equals_a_parallel_one(files, tmp_
     parallel, resumed, real = (
         Store(tmp_path / "a", THESIS_MEL),
         Store(tmp_path / "b", THESIS_MEL),
-        store._features,
+        store._excerpt,
     )
     expected = features(parallel, parallel.extract(files, workers=2))
     assert [len(frames) for frames in expected.values()] == [4, 8, 12, 16, 20]
     first = [real(files[name], THESIS_MEL) for name in "012"]
-    monkeypatch.setattr(store, "_features", Mock(side_effect=[*first, KeyboardInterrupt]))
+    monkeypatch.setattr(store, "_excerpt", Mock(side_effect=[*first, KeyboardInterrupt]))
     with pytest.raises(KeyboardInterrupt):
         resumed.extract(files, workers=1)
-    monkeypatch.setattr(store, "_features", spy := Mock(side_effect=real))
+    monkeypatch.setattr(store, "_excerpt", spy := Mock(side_effect=real))
     assert features(resumed, resumed.extract(files, workers=1)) == expected and spy.call_count == 3
 
 

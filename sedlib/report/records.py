@@ -40,7 +40,7 @@ class Record:
             if key not in keys:
                 raise KeyError(f"{path}: there is no {key!r}; choose from {', '.join(keys)}")
             value = value[key if isinstance(value, dict) else int(key)]
-        return value if path.startswith("config") else _from_json(value)  # a setting may be None
+        return value if path.startswith(("config", "recipe")) else _from_json(value)  # settings may be None
 
 
 def find_records(
