@@ -35,7 +35,7 @@ def test_an_interrupted_extraction_resumes_and_equals_a_parallel_one(files, tmp_
     )
     expected = features(parallel, parallel.extract(files, workers=2))
     assert [len(frames) for frames in expected.values()] == [4, 8, 12, 16, 20]
-    first = [real(files[name], THESIS_MEL) for name in "012"]
+    first = [real(files[name], THESIS_MEL.sample_rate) for name in "012"]
     monkeypatch.setattr(store, "_excerpt", Mock(side_effect=[*first, KeyboardInterrupt]))
     with pytest.raises(KeyboardInterrupt):
         resumed.extract(files, workers=1)
