@@ -54,7 +54,8 @@ def make_corpus(folder, size):
         (folder / f"data/audioset/{video}_30.flac").touch()
     noise = rng.normal(-40, 10, (400, 64)).astype(np.float16)
     with (
-        patch("sedlib.data.store._features", lambda *_: noise[: 300 if rng.random() < 0.02 else 400]),
+        patch("sedlib.data.store._excerpt", lambda *_: None),
+        patch("sedlib.data.store.Store._features", lambda *_: noise[: 300 if rng.random() < 0.02 else 400]),
         joblib.parallel_config(backend="sequential"),
     ):
         return load_corpus("audioset")
