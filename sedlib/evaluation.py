@@ -167,13 +167,14 @@ def predict(
     model.eval()
     stride, classes = model.architecture.stride, class_count(recipe.loss, model.classify.out_features)
     logits, attention, events, clip_probs, total = [], [], [], [], 0.0
-    reading = frame_rate / stride, recipe.pooling, recipe.loss
+    reading = frame_rate / stride, recipe.scoring, recipe.loss
     for start in range(0, len(clips), recipe.batch_size):
         part = [clips[i] for i in range(start, min(start + recipe.batch_size, len(clips)))]
         batch = collate(part, classes, frame_rate, stride).to(model.mean.device)
         outputs = model.outputs(batch.features, batch.lengths)
         total += recipe.loss_of(outputs, batch).item() * len(part)
         own = outputs.logits[..., : classes if recipe.loss == "mixed" else None]
+        weighed = outputs.attention_logits if recipe.scoring == "attention" else None
         events += [clip.events for clip in part]
         if isinstance(outputs, TaggedOutputs):
             clip_probs.append(outputs.clip_logits.double().sigmoid().cpu())
@@ -181,12 +182,12 @@ def predict(
             found = Predictions(_unpadded(own, outputs.lengths), None, events[start:], *reading)
             clip_probs.append(torch.from_numpy(found.items["tagging"][0]))
         elif not frames:
-            weights = None if (w := outputs.attention_logits) is None else w.double().softmax(dim=1)
-            scores = pool(own.double().sigmoid(), recipe.pooling, weights=weights, lengths=outputs.lengths)
+            weights = None if weighed is None else weighed.double().softmax(dim=1)
+            scores = pool(own.double().sigmoid(), recipe.scoring, weights=weights, lengths=outputs.lengths)
             clip_probs.append(scores.cpu())
         if frames:
             logits += _unpadded(own, outputs.lengths)
-            attention += _unpadded(outputs.attention_logits, outputs.lengths)
+            attention += _unpadded(weighed, outputs.lengths)
     given = torch.cat(clip_probs) if clip_probs else None
     return Predictions(logits, attention or None, events, *reading, given), total / len(clips)
 

@@ -20,6 +20,7 @@ def mil_loss(
     *,
     attention_logits: Tensor | None = None,
     lengths: Lengths = None,
+    even: bool = False,
 ) -> Tensor:
     """``-t log y - (1 - t) log(1 - y)`` of the pooled probability (Eq. 3.4), averaged over clips and classes.
 
@@ -34,6 +35,9 @@ def mil_loss(
         As in `sedlib.pool`.
     attention_logits : (batch, time, class), for ``"attention"`` only; ``w_i = exp(attention_logits)``
     lengths : (batch,), the number of real frames in each clip
+    even
+        Weight each class's positive clips by ``min(1, negatives / positives)`` in the batch. Otherwise a
+        class that is in most clips is cheapest to mark everywhere.
 
     Examples
     --------
@@ -42,6 +46,9 @@ def mil_loss(
     """
     present, absent = log_pooled(logits, method, attention_logits, lengths)
     tags = _targets("tags", tags, present)
+    if even:
+        positives = tags.sum(dim=0)
+        present = present * ((len(tags) - positives) / positives.clamp_min(1)).clamp_max(1)
     return -(tags * present + (1 - tags) * absent).mean()
 
 

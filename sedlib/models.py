@@ -17,6 +17,7 @@ from sedlib.architectures import Conv as Conv
 from sedlib.checks import Lengths, frame_mask, one_of
 from sedlib.features import FLOOR_DB, audible, relative_levels
 from sedlib.layers import Block, ProductGRU
+from sedlib.learned_pooling import Readout
 
 
 class Outputs(NamedTuple):
@@ -41,6 +42,7 @@ class CRNN(nn.Module):
 
     Features are first standardised with the `mean` and `std` buffers, which training sets from the corpus.
     Padding changes nothing: it is left out of the convolutions, the batch statistics and the GRU.
+    A `Recipe` may give the network a `readout`, through which its frame logits pass last.
     """
 
     mean: Tensor
@@ -71,6 +73,7 @@ class CRNN(nn.Module):
         self._initialise(self, output_bias)
         # Made last, so that one seed starts every pooling function from the same weights.
         self.attend = self._initialise(nn.Linear(width, classes)) if attention else None
+        self.readout: Readout | None = None
         self.blocks.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @staticmethod
@@ -93,6 +96,14 @@ class CRNN(nn.Module):
 
     def outputs(self, features: Tensor, lengths: Lengths = None) -> Outputs:
         """The logits, with the attention logits and the number of real output frames of each clip."""
+        outputs = self._outputs(features, lengths)
+        if self.readout is None:
+            return outputs
+        with torch.autocast(features.device.type, enabled=False):
+            logits, weights = self.readout(outputs.logits, outputs.lengths)
+        return Outputs(logits, outputs.attention_logits if weights is None else weights, outputs.lengths)
+
+    def _outputs(self, features: Tensor, lengths: Lengths) -> Outputs:
         mask = frame_mask(features, lengths)
         if features.shape[2] != len(self.mean):
             raise ValueError(f"the network takes {len(self.mean)} bands; got {features.shape[2]}")

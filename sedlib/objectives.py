@@ -1,12 +1,14 @@
 """The losses that a `Recipe` can name: what each reads from a batch, and what it asks of a network."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from sedlib.alignment import frame_spectra, realignment_loss
 from sedlib.ctc import ctc_loss, frames_needed
 from sedlib.ctl import ctl_loss
 from sedlib.data.batches import Batch, Sampler
@@ -28,9 +30,10 @@ def _mil(out: Outputs, batch: Batch, recipe: "Recipe") -> Tensor:
     if isinstance(out, TaggedOutputs):
         return F.binary_cross_entropy_with_logits(out.clip_logits.float(), batch.tags.float())
     if not recipe.bag:
-        return mil_loss(
-            out.logits, batch.tags, recipe.pooling, attention_logits=out.attention_logits, lengths=out.lengths
-        )
+        pooled = partial(mil_loss, out.logits, batch.tags, lengths=out.lengths, even=recipe.even)
+        weights = out.attention_logits
+        loss = pooled(recipe.pooling if weights is None else "attention", attention_logits=weights)
+        return loss + pooled("max") if recipe.with_max else loss
     size, time = recipe.bag, out.logits.shape[1]
     lengths = (out.lengths[:, None] - torch.arange(0, time, size)).clamp(0, size).flatten()
     logits, active = (
@@ -46,6 +49,14 @@ def _ctl(out: Outputs, batch: Batch, recipe: "Recipe") -> Tensor:
     return loss + recipe.mil_weight * _mil(out, batch, recipe) if recipe.mil_weight else loss
 
 
+def _realign(out: Outputs, batch: Batch, recipe: "Recipe") -> Tensor:
+    spectra = frame_spectra(batch.features, recipe.architecture.stride, lengths=batch.lengths)
+    loss = realignment_loss(
+        out.logits, batch.sequences, spectra, lengths=out.lengths, widen=recipe.widen, **recipe.realignment
+    )
+    return loss + recipe.mil_weight * _mil(out, batch, recipe) if recipe.mil_weight else loss
+
+
 def _ctc(out: Outputs, batch: Batch, recipe: "Recipe") -> Tensor:
     return ctc_loss(out.logits, [_tokens(recipe, s) for s in batch.sequences], lengths=out.lengths)
 
@@ -56,6 +67,7 @@ LOSSES: dict[str, Callable[[Outputs, Batch, "Recipe"], Tensor]] = {
     "slat": lambda out, batch, recipe: slat_loss(out.logits, batch.tags, lengths=out.lengths),
     "strong": lambda out, batch, recipe: strong_loss(out.logits, batch.active, lengths=out.lengths),
     "ctl": _ctl,
+    "realign": _realign,
     "ctc": _ctc,
     "ctc_labels": _ctc,
     "mixed": lambda out, batch, r: mixed_loss(out.logits, out.lengths, batch, r.pooling, r.max_concurrence),

@@ -11,15 +11,18 @@ from sedlib.recipe import Recipe
 
 
 def make_optimizers(model: CRNN | SoundNet, recipe: Recipe) -> list[torch.optim.Optimizer]:
-    """One optimiser, or under Muon two, that between them hold every parameter."""
-    if recipe.optimizer == "sgd":
-        return [
-            torch.optim.SGD(model.parameters(), momentum=0.9, nesterov=True, weight_decay=recipe.weight_decay)
-        ]
+    """Optimisers that between them hold every parameter. What a readout learns goes to Adam, undecayed."""
     hidden = model.hidden_weights() if recipe.optimizer == "muon" else []
-    rest = [p for p in model.parameters() if not any(p is weight for weight in hidden)]
-    adam = torch.optim.AdamW(rest, weight_decay=recipe.weight_decay)
-    return [adam, Muon(hidden, weight_decay=recipe.weight_decay)] if hidden else [adam]
+    readout = [p for name, p in model.named_parameters() if name.startswith("readout.")]
+    rest = [p for p in model.parameters() if not any(p is other for other in hidden + readout)]
+    optimizers: list[torch.optim.Optimizer] = [
+        torch.optim.SGD(rest, momentum=0.9, nesterov=True, weight_decay=recipe.weight_decay)
+        if recipe.optimizer == "sgd"
+        else torch.optim.AdamW(rest, weight_decay=recipe.weight_decay)
+    ]
+    if hidden:
+        optimizers.append(Muon(hidden, weight_decay=recipe.weight_decay))
+    return [*optimizers, torch.optim.Adam(readout)] if readout else optimizers
 
 
 def learning_rate(recipe: Recipe, step: int, history: list[dict[str, float]]) -> float:

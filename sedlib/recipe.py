@@ -10,13 +10,21 @@ from sedlib.architectures import PRESETS, Architecture
 from sedlib.checks import check_count, one_of
 from sedlib.ctl import RULES
 from sedlib.data.batches import Batch
+from sedlib.learned_pooling import WEIGHTINGS, Readout
 from sedlib.models import CRNN, Outputs
 from sedlib.objectives import LOSSES, output_size
 from sedlib.pooling import POOLINGS
 
 SCHEDULES = ("one_cycle", "plateau", "plateau_map", "halving", "constant")
-_ONLY_FOR = dict.fromkeys(("max_concurrence", "rule", "mil_weight"), "ctl")
-_ONLY_FOR |= dict.fromkeys(("warm_start", "bag", "t_operator", "average"), "mil")
+_ONLY_FOR = {  # the fields that only some losses read
+    "max_concurrence": "ctl mixed",
+    "rule": "ctl",
+    "mil_weight": "ctl realign",
+    "even": "mil ctl realign",
+    "warm_start bag t_operator average with_max alpha beta learn": "mil",
+    "sigma mean_of": "mil slat strong ctl realign",
+    "prior refits trust least widen": "realign mixed",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,13 +34,29 @@ class Recipe:
     Parameters
     ----------
     loss
-        ``"mil"`` or ``"slat"`` learns from tags, and ``"strong"`` from times. From order learn ``"ctl"``,
-        ``"ctc"`` over boundaries, and ``"ctc_labels"`` over the events' classes, as for phonemes.
+        ``"mil"`` or ``"slat"`` learns from tags, and ``"strong"`` from times. From order learn ``"realign"``,
+        ``"ctl"``, ``"ctc"`` over boundaries, and ``"ctc_labels"`` over the events' classes, as for phonemes.
         ``"mixed"`` learns from whichever each clip has, and is the loss of ``sedlib train``.
     pooling
-        Used by the MIL loss, and by every system to score clips and segments.
-    max_concurrence, rule, mil_weight
-        For CTL: the arguments of `sedlib.ctl_loss`, and the weight of a MIL loss added to it (section 4.4).
+        Used by the MIL loss, and by every system to score clips and segments. Beside the six of
+        `sedlib.pool`, MIL takes ``"family"`` for Eq. 3.27, and ``"monotonic"`` for a learned ``w(y)``.
+    alpha, beta
+        Of the family.
+    sigma, mean_of
+        The frame logits pass through a Gaussian with this deviation, and then the probabilities through a
+        running mean of this odd width, both in frames; 0 and 1 for neither.
+    learn
+        Which of ``"alpha beta sigma"`` each class learns, starting from the values above.
+    with_max
+        Add the MIL loss of max pooling to that of `pooling`, and score clips and segments by their maximum.
+    even
+        The argument of `sedlib.mil_loss`.
+    max_concurrence, rule
+        The arguments of `sedlib.ctl_loss`.
+    prior, refits, trust, least, widen
+        The arguments of `sedlib.alignment.realign`, and whether its targets are `widened`.
+    mil_weight
+        The weight of a MIL loss that is added to CTL (section 4.4) or to realignment.
     warm_start
         For MIL: so many steps at the start use max pooling.
     bag
@@ -76,8 +100,20 @@ class Recipe:
 
     loss: str = "mil"
     pooling: str = "linear"
+    alpha: float = 0.0
+    beta: float = 1.0
+    sigma: float = 0.0
+    mean_of: int = 1
+    learn: str = ""
+    with_max: bool = False
+    even: bool = False
     max_concurrence: int = 1
     rule: str = "delta"
+    prior: float = 0.75
+    refits: int = 2
+    trust: float = 0.2
+    least: int = 2
+    widen: bool = True
     mil_weight: float = 0.0
     warm_start: int = 0
     bag: int = 0
@@ -109,28 +145,26 @@ class Recipe:
 
     def __post_init__(self) -> None:
         one_of("loss", self.loss, LOSSES)
-        one_of("pooling", self.pooling, POOLINGS)
+        one_of("pooling", self.pooling, POOLINGS + WEIGHTINGS)
         one_of("rule", self.rule, RULES)
         one_of("network", self.network, PRESETS)
         one_of("optimizer", self.optimizer, ("adam", "muon", "sgd"))
         one_of("schedule", self.schedule, SCHEDULES)
         one_of("keep", self.keep, ("best", "last"))
-        if self.pooling == "attention" and self.loss != "mil":
-            raise ValueError("attention weights are only learned with loss='mil'")
-        if self.pooling == "attention" and (self.warm_start or self.bag):
-            raise ValueError("attention pooling takes no warm_start and no bag")
-        if self.architecture.t_operator and (self.pooling == "attention" or self.warm_start or self.bag):
-            raise ValueError("a t_operator takes no attention pooling, no warm_start and no bag")
-        for name, loss in _ONLY_FOR.items():
-            allowed = self.loss == loss or (self.loss, name) == ("mixed", "max_concurrence")
-            if not allowed and getattr(self, name) != getattr(Recipe, name):
-                raise ValueError(f"{name} is only for loss={loss!r}; got loss={self.loss!r}")
-        for name in ("warm_start", "bag", "average"):
+        self._check_pooling()
+        for names, losses in _ONLY_FOR.items():
+            if (changed := self._changed(names)) and self.loss not in losses.split():
+                allowed = " or ".join(map(repr, losses.split()))
+                raise ValueError(f"{changed[0]} is only for loss={allowed}; got loss={self.loss!r}")
+        for name in ("warm_start", "bag", "average", "refits", "least"):
             if getattr(self, name) != 0:
                 check_count(name, getattr(self, name))
-        for name in ("steps", "batch_size", "validations", "max_concurrence"):
+        for name in ("steps", "batch_size", "validations", "max_concurrence", "mean_of"):
             check_count(name, getattr(self, name))
-        for name in ("learning_rate", "weight_decay", "decay", "max_gradient", "max_element", "mil_weight"):
+        amounts = (
+            "learning_rate weight_decay decay max_gradient max_element mil_weight beta sigma prior trust"
+        )
+        for name in amounts.split():
             if not getattr(self, name) >= 0:
                 raise ValueError(f"{name} must be 0 or more; got {getattr(self, name)}")
         for name in ("overlay", "low_pass", "noise"):
@@ -139,6 +173,40 @@ class Recipe:
         for name, value in vars(self).items():
             if isinstance(value, np.generic):  # from a sweep; a checkpoint or a record takes plain numbers
                 object.__setattr__(self, name, value.item())
+
+    def _changed(self, names: str) -> list[str]:
+        return [name for name in names.split() if getattr(self, name) != getattr(Recipe, name)]
+
+    def _check_pooling(self) -> None:
+        weighted = self.pooling in ("attention", *WEIGHTINGS)
+        if weighted and self.loss != "mil":
+            raise ValueError(f"{self.pooling} weights are only learned with loss='mil'")
+        if weighted and (self.warm_start or self.bag):
+            raise ValueError(f"{self.pooling} pooling takes no warm_start and no bag")
+        others = self._changed("warm_start bag with_max even sigma mean_of")
+        if self.architecture.t_operator and (weighted or others):
+            raise ValueError(f"a t_operator takes no {others[0] if others else f'{self.pooling} pooling'}")
+        if self.bag and (others := self._changed("with_max even")):
+            raise ValueError(f"bag takes no {others[0]}")
+        learned = self.learn.split()
+        for name in learned:
+            one_of("each word of learn", name, ("alpha", "beta", "sigma"))
+            if name != "alpha" and not getattr(self, name) > 0:
+                raise ValueError(f"a learned {name} must start above 0")
+        if self.pooling != "family" and {"alpha", "beta"} & {*learned, *self._changed("alpha beta")}:
+            raise ValueError(f"alpha and beta are only for pooling='family'; got {self.pooling!r}")
+        if self.mean_of % 2 == 0:
+            raise ValueError(f"mean_of must be odd; got {self.mean_of}")
+
+    @property
+    def scoring(self) -> str:
+        """The method of `sedlib.pool` that scores clips and segments."""
+        return "max" if self.with_max else "attention" if self.pooling in WEIGHTINGS else self.pooling
+
+    @property
+    def realignment(self) -> dict:
+        """The settings of `sedlib.alignment.realign`."""
+        return {name: getattr(self, name) for name in ("prior", "refits", "trust", "least")}
 
     @property
     def architecture(self) -> Architecture:
@@ -161,7 +229,12 @@ class Recipe:
     def build(self, classes: int, bands: int) -> CRNN:
         """The untrained network, with the outputs that its loss needs for so many classes."""
         attention, outputs = self.pooling == "attention", output_size(self.loss, classes)
-        return CRNN(self.architecture, outputs, bands, attention, self.output_bias)
+        model = CRNN(self.architecture, outputs, bands, attention, self.output_bias)
+        weighting = self.pooling if self.pooling in WEIGHTINGS else ""
+        if weighting or self._changed("sigma mean_of"):
+            settings = self.alpha, self.beta, self.sigma, self.mean_of, self.learn
+            model.readout = Readout(outputs, weighting, *settings)
+        return model
 
     def at(self, step: int) -> "Recipe":
         """The recipe in force at a step, counted from 0."""

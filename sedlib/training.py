@@ -102,8 +102,8 @@ def train(
     where = resolve_device(device)
     if team.size > recipe.batch_size:
         raise ValueError(f"{team.size} processes cannot share a batch of {recipe.batch_size} clips")
-    if team.size > 1 and recipe.loss == "mixed":
-        raise ValueError("the mixed loss weighs the clips of a batch against each other; use one process")
+    if team.size > 1 and (recipe.loss in ("mixed", "realign") or recipe.even):
+        raise ValueError("this loss weighs the clips of a batch against each other; use one process")
     split, frame_rate, gpu = corpus.splits["train"], corpus.mel.frame_rate, where.type == "cuda"
     sampler = Sampler(split.tags, seed, balance=recipe.balance)
     task = corpus.classes, seed, recipe.steps, [zlib.crc32(group.tobytes()) for group in sampler.groups]

@@ -85,6 +85,7 @@ def label_statistics(
     events whose offset directly follows their onset in the boundary sequence. ``coinciding`` is the share of
     boundaries whose nearest edge between frames, at `frame_rate`, is another's too. ``pollution`` is the
     share of a class's inactive time that lies in clips that hold it, averaged over classes (section 3.1.4).
+    ``class_seconds`` is the mean length of each class's events.
     """
     clips = [merge_events(events) for events in clips]
     events = [event for clip in clips for event in clip]
@@ -97,9 +98,11 @@ def label_statistics(
     tagged = np.asarray(seconds) @ tags
     with np.errstate(invalid="ignore"):
         coverage, pollution = filled / tagged, (tagged - filled) / (sum(seconds) - filled)
+        class_seconds = filled / np.bincount([event.label for event in events], minlength=classes)
     return {
         "frequency": tags.mean(axis=0),
         "coverage": coverage,
+        "class_seconds": class_seconds,
         "events_a_clip": len(events) / len(clips),
         "one_event": np.mean([len(clip) == 1 for clip in clips]),
         "event_seconds": lengths.mean(),

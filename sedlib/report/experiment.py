@@ -46,6 +46,8 @@ class Experiment(Recipe, Configuration):
         Train on the corpus's target classes alone, and on the clips that hold them.
     shifted
         Also score the corpus's shifted splits, if it has any.
+    examples
+        With seed 0, keep pictures of some test clips in the record.
     clips, recordings
         Train on only so many clips, mixed from so many recordings of each class; 0 for all. The seed draws
         them.
@@ -61,6 +63,7 @@ class Experiment(Recipe, Configuration):
     feature_rate: int = 0
     only_targets: bool = False
     shifted: bool = True
+    examples: bool = True
     clips: int = 0
     recordings: int = 0
     features: str = "logmel"

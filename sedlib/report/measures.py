@@ -9,12 +9,15 @@ from sedlib.data.mixer import Soundscapes
 from sedlib.data.recordings import Recordings
 from sedlib.data.targets import target_classes, target_split
 from sedlib.evaluation import Predictions
-from sedlib.metrics import Counts, confusion_matrix, ranking_metrics
+from sedlib.learned_pooling import gaussian_smooth
+from sedlib.metrics import Counts, confusion_matrix, count_errors, ranking_metrics
 from sedlib.objectives import CTC_LOSSES
 from sedlib.report.records import pack_picture
+from sedlib.thresholds import tune_thresholds
 
 SWEEP = [0.001, 0.003, 0.01, 0.02, *(i / 20 for i in range(1, 20)), 0.98, 0.99]
 EXAMPLES = 4
+SIGMAS = (0, 1, 2, 4, 8)  # frames
 LENGTHS = [0.0, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0]  # the shortest event of each group, in seconds
 
 
@@ -41,6 +44,8 @@ def measure(predictions: dict[str, Predictions], corpus: Corpus) -> dict:
         if tuning.events and scored.events:
             names = {"classes": [corpus.classes[c] for c in classes], "clips": len(scored.events)}
             contents["targets"] = names | _split_scores(scored, {"tags": tuning.tune("tags")})
+    if validation.logits and test.logits and test.loss not in CTC_LOSSES:
+        contents["smoothed"] = _smoothed(validation, test)
     return contents | (_localisation(test, thresholds) if test.logits else {})
 
 
@@ -64,6 +69,22 @@ def _split_scores(found: Predictions, thresholds: dict[str, np.ndarray]) -> dict
         tokens = "error_rate substitutions deletions insertions tokens"
         scores["tokens"] = _attributes(found.token_errors(), tokens)
     return scores
+
+
+def _smoothed(validation: Predictions, test: Predictions) -> dict:
+    """Macro frame F1 if a Gaussian smooths the finished logits: of `SIGMAS`, the best on validation."""
+
+    def blurred(found: Predictions, sigma: float) -> tuple[np.ndarray, np.ndarray]:
+        clips = [gaussian_smooth(z[None], sigma)[0] if sigma else z for z in found.logits]
+        return torch.cat(clips).double().sigmoid().numpy(), found.items["frame"][1]
+
+    def f1(scores: np.ndarray, truth: np.ndarray, thresholds: np.ndarray) -> float:
+        return count_errors(scores >= thresholds, truth).macro_f1
+
+    tuned = {sigma: tune_thresholds(*blurred(validation, sigma), average="macro") for sigma in SIGMAS}
+    reached = {sigma: f1(*blurred(validation, sigma), tuned[sigma]) for sigma in SIGMAS}
+    best = max(SIGMAS, key=reached.__getitem__)
+    return {"sigma": best, "validation": reached[best], "test": f1(*blurred(test, best), tuned[best])}
 
 
 def _localisation(test: Predictions, thresholds: dict[str, np.ndarray]) -> dict:

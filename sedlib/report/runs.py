@@ -11,6 +11,7 @@ import torch
 from filelock import FileLock
 from safetensors.torch import load_file, save_file
 
+from sedlib.checks import as_array
 from sedlib.data.corpus import Corpus, has_times, label_statistics
 from sedlib.distributed import ALONE, Team
 from sedlib.evaluation import Predictions, average_predictions, predict
@@ -70,7 +71,7 @@ def load_predictions(experiment: Experiment, seed: int, split: str = "test") -> 
         list(saved["attention_logits"].split(lengths)) if "attention_logits" in saved else None,
         [[Event(onset, offset, int(label)) for onset, offset, label in clip.tolist()] for clip in rows],
         saved["frame_rate"].item(),
-        experiment.pooling,
+        experiment.scoring,
         experiment.loss,
         saved.get("clip_probs"),
     )
@@ -148,7 +149,11 @@ def _score(
         contents["notes"] = corpus.notes
     if experiment.average:
         contents["checkpoints"] = [tagging_scores(found) for found in versions]
-    if seed == 0 and predictions["test"].logits and experiment.features == "logmel":
+    if model.readout is not None:
+        contents["learned"] = {
+            name: as_array(model.readout.settings()[name]) for name in model.readout.learned
+        }
+    if seed == 0 and predictions["test"].logits and experiment.features == "logmel" and experiment.examples:
         contents["examples"] = example_clips(corpus.splits["test"], predictions["test"])
     provenance |= {"training_seconds": progress.seconds, "scoring_seconds": perf_counter() - started}
     return contents
