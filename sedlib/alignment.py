@@ -15,7 +15,6 @@ from torch import Tensor
 
 from sedlib.checks import Lengths, frame_mask
 from sedlib.labels import Event
-from sedlib.losses import strong_loss
 
 RANGE = 80.0  # dB under a clip's loudest value; digital silence would otherwise decide the variances
 RIDGE = 1.0  # on the classes' spectra, in frames
@@ -46,7 +45,8 @@ class Alignment(NamedTuple):
 
     def events(self, sequence: Sequence[int], frame_rate: float) -> list[Event]:
         """The events of the sequence that was aligned, in its order of onsets, with times in seconds."""
-        events, sounding = [], {}
+        events: list[Event] = []
+        sounding = {}  # where each class's last event is
         for token, time in zip(sequence, (self.edges / frame_rate).tolist(), strict=True):
             if token % 2 == 0:
                 sounding[token // 2] = len(events)
@@ -153,7 +153,7 @@ def realign(
     return found
 
 
-def realignment_loss(
+def realigned_targets(
     logits: Tensor,
     sequences: Sequence[Sequence[int]],
     spectra: Tensor | None = None,
@@ -162,15 +162,15 @@ def realignment_loss(
     widen: bool = True,
     **settings: Any,
 ) -> Tensor:
-    """`sedlib.strong_loss` against the activity that `realign` finds, which is `widened` if `widen`.
+    """Frame labels for `sedlib.strong_loss`: the activity that `realign` finds, `widened` if `widen`.
 
-    The other arguments are those of `realign`. No gradient passes through the targets.
+    They have the shape of the `logits`, and no gradient passes through them.
     """
     found = realign(logits, sequences, spectra, lengths=lengths, **settings)
     targets = torch.zeros(logits.shape)
     for row, (active, _) in zip(targets, found, strict=True):
         row[: len(active)] = widened(active) if widen else active
-    return strong_loss(logits, targets.nan_to_num(), lengths=lengths)  # NaN logits give a NaN loss
+    return targets.nan_to_num()  # NaN logits then give a NaN loss, as they do for any labels
 
 
 def frame_spectra(features: Tensor, stride: int, *, lengths: Lengths = None) -> Tensor:
@@ -197,13 +197,14 @@ def widened(active: Tensor) -> Tensor:
 
 def _likelihoods(x: Tensor, active: Tensor, sets: list[Tensor], sizes: list[int]) -> list[Tensor]:
     """Fit ``x_t ~ N(b + a_t W, Σ)``; then each clip's ``log p(x_t | set)``, less what all sets share."""
-    a = F.pad(active, (0, 1), value=1.0)
+    used = active.any(dim=0)  # of thousands of classes, a batch holds few
+    a = F.pad(active[:, used], (0, 1), value=1.0)
     weights = torch.linalg.solve(a.T @ a + RIDGE * torch.eye(a.shape[1]), a.T @ x)
     residual = x - a @ weights
     covariance = residual.T @ residual / len(x) + FLOOR * torch.eye(x.shape[1])
     filters = torch.linalg.solve(covariance, weights.T)
     overlaps, scores = weights @ filters, []
     for clip, rows in zip((x @ filters).split(sizes), sets, strict=True):
-        rows = F.pad(rows, (0, 1), value=1.0)
+        rows = F.pad(rows[:, used], (0, 1), value=1.0)
         scores.append(clip @ rows.T - ((rows @ overlaps) * rows).sum(dim=1) / 2)
     return scores

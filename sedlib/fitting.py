@@ -35,7 +35,7 @@ from sedlib.tuning import tune_rule
 RECIPE = Recipe(
     network="detector",
     loss="mixed",
-    max_concurrence=2,
+    widen=False,
     steps=1000,
     learning_rate=0.03,
     weight_decay=0.15,
@@ -49,7 +49,7 @@ RECIPE = Recipe(
 WHISPER_RECIPE = Recipe(
     network="embedding_detector",
     loss="mixed",
-    max_concurrence=2,
+    widen=False,
     steps=250,
     weight_decay=0.15,
     dropout=0.15,
@@ -196,7 +196,7 @@ def _mel(
 
 
 def _suited(recipe: Recipe, corpus: Corpus, folder: Folder, say: Callable) -> Recipe:
-    """The recipe, with about the same work in all however long the clips are; and room for every sequence."""
+    """The recipe, with about the same work in all however long the clips are."""
     stride, split = recipe.architecture.stride, corpus.splits["train"]
     clips = load_clips(split)
     embedded = recipe.architecture.embedded
@@ -219,13 +219,8 @@ def _suited(recipe: Recipe, corpus: Corpus, folder: Folder, say: Callable) -> Re
     unseen = np.array(corpus.classes)[~corpus.splits["validation"].tags.any(axis=0)]
     if len(unseen):
         say(f"Note: these classes are in too few clips to validate: {', '.join(unseen)}")
-    ordered = [c for c in clips + load_clips(corpus.splits["validation"]) if c.known == "order"]
-    crowding = [math.ceil(2 * len(c.events) / (len(c.features) // stride + 1)) for c in ordered]
-    overlay, most = (
-        recipe.overlay * bool(split.tags.mean() <= CROWDED),
-        max([recipe.max_concurrence, *crowding]),
-    )
-    return replace(recipe, batch_size=batch, steps=steps, overlay=overlay, max_concurrence=most)
+    overlay = recipe.overlay * bool(split.tags.mean() <= CROWDED)
+    return replace(recipe, batch_size=batch, steps=steps, overlay=overlay)
 
 
 def _enlarged(corpus: Corpus, encoder: Whisper, folder: Folder) -> tuple[Corpus, Corpus]:

@@ -1,56 +1,83 @@
 """The loss of ``sedlib train``: one for clips with tags, order or times, and for sounds of any length."""
 
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
-from sedlib.ctl import ctl_loss
+from sedlib.alignment import frame_spectra, realign, realigned_targets
 from sedlib.data.batches import Batch
-from sedlib.losses import log_pooled, mil_loss, strong_loss
+from sedlib.data.corpus import Clip
+from sedlib.labels import Event, events_to_sequence
+from sedlib.learned_pooling import family_weights
+from sedlib.losses import mil_loss, strong_loss
+from sedlib.models import CRNN
 from sedlib.pooling import running_mean
 
-STEADY = 11  # frames in the running mean of a steady output
-CTL_WEIGHT = 0.1  # more makes events shorter, since CTL does not care how long they are
+STEADY = 7  # frames in the running mean of a steady output; its deviation is 2 frames
+BETA = 0.5  # of the power pooling of a steady output
+MIL_WEIGHT = 0.1  # beside realignment
+TOGETHER = 50_000  # frames, about, that share one Gaussian model in `align_clips`
+K = dict(on="mean", sharp="old")
 
 
-def mixed_loss(logits: Tensor, lengths: Tensor, batch: Batch, pooling: str, max_concurrence: int) -> Tensor:
+def mixed_loss(logits: Tensor, lengths: Tensor, batch: Batch, spectra: Tensor, **realignment: Any) -> Tensor:
     """The sum of a loss for each kind of label, each a mean over the clips that have it (section 4.6).
 
     `logits` is ``(batch, time, 2 * class)``: a *sharp* output for each class, then a *steady* one, which is
     averaged over time before it is used. Max pooling lets the first find a call of a frame or two, and the
-    average keeps the second from marking only the clearest frames of a long sound.
+    average keeps the second from marking only the clearest frames of a long sound. The last two arguments
+    are those of `sedlib.alignment.realign`.
 
-    ======= ================================================ ====================
+    ======= ================================================ =========================================
     Known   Sharp                                            Steady
-    ======= ================================================ ====================
-    times   frame cross-entropy                              frame cross-entropy
-    tags    MIL by max, and `even_mil_loss` by `pooling`     `even_mil_loss`
-    order   as for tags, and CTL                             as for tags
-    ======= ================================================ ====================
+    ======= ================================================ =========================================
+    times   frame cross-entropy                              the same
+    order   that against the realigned frames, and a tenth   the same
+            of even MIL by linear softmax
+    tags    MIL by max, and even MIL by linear softmax       even MIL by max, and by power pooling
+    ======= ================================================ =========================================
     """
     sharp, steady = logits.chunk(2, dim=2)
-    both = sharp, running_mean(steady, STEADY, lengths=lengths)
-    timed, weak, ordered = (
-        [row for row, known in enumerate(batch.known) if known in kinds]
-        for kinds in (["times"], ["tags", "order"], ["order"])
-    )
+    steady = running_mean(steady, STEADY, lengths=lengths)
     losses = []
-    if timed:
-        losses += [strong_loss(z[timed], batch.active[timed], lengths=lengths[timed]) for z in both]
-    if weak:
-        losses.append(mil_loss(sharp[weak], batch.tags[weak], "max", lengths=lengths[weak]))
-        losses += [even_mil_loss(z[weak], batch.tags[weak], pooling, lengths[weak]) for z in both]
-    if ordered:
-        probs, sequences = sharp[ordered].float().sigmoid(), [batch.sequences[row] for row in ordered]
-        loss = ctl_loss(probs, sequences, lengths=lengths[ordered], max_concurrence=max_concurrence)
-        losses.append(CTL_WEIGHT * loss)
+    for kind in sorted(set(batch.known)):
+        rows = [row for row, known in enumerate(batch.known) if known == kind]
+        both, sizes = (sharp[rows], steady[rows]), lengths[rows]
+        even = partial(mil_loss, tags=batch.tags[rows], lengths=sizes, even=True)
+        if kind == "times":
+            losses += [strong_loss(z, batch.active[rows], lengths=sizes) for z in both]
+        elif kind == "order":
+            sequences = [batch.sequences[row] for row in rows]
+            z = {"mean": (both[0] + both[1]) / 2, "sharp": both[0], "steady": both[1]}[K["on"]]
+            targets = realigned_targets(z, sequences, spectra[rows], lengths=sizes, **realignment)
+            losses += [strong_loss(z, targets, lengths=sizes) + MIL_WEIGHT * even(z, method="linear") for z in both]
+        else:
+            power = family_weights(both[1], 0.0, BETA)
+            losses += [even(both[0], method="max", even=False), even(both[0], method="linear")]
+            losses += [even(both[1], method="max"), even(both[1], method="attention", attention_logits=power)]
     return torch.stack(losses).sum()
 
 
-def even_mil_loss(logits: Tensor, tags: Tensor, pooling: str, lengths: Tensor) -> Tensor:
-    """`sedlib.mil_loss`, with a class's positive clips weighted by ``min(1, negatives / positives)``.
+@torch.no_grad()
+def align_clips(network: CRNN, clips: Sequence[Clip], frame_rate: float, **realignment: Any) -> list[list[Event]]:
+    """Each clip's events, with the times that a network of this loss and `realign` give their order.
 
-    Otherwise a class that is in most clips is cheapest to mark everywhere. `tags` is boolean.
+    `frame_rate` is that of the network's output. The clips' own times count only for their order.
     """
-    present, absent = log_pooled(logits, pooling, None, lengths)
-    weight = ((~tags).sum(dim=0) / tags.sum(dim=0).clamp_min(1)).clamp_max(1)
-    return -torch.where(tags, weight * present, absent).mean()
+    stride, found = network.architecture.stride, {}
+    count = -(-sum(len(clip.features) for clip in clips) // (stride * TOGETHER))
+    for rows in (range(first, len(clips), count) for first in range(min(count, len(clips)))):
+        features = [clips[row].features[None] for row in rows]
+        outputs = [network(x.to(network.mean.device)).cpu().chunk(2, dim=2) for x in features]
+        logits = [(sharp + running_mean(steady, STEADY))[0] / 2 for sharp, steady in outputs]
+        spectra = [frame_spectra(x, stride)[0] for x in features]
+        sequences = [events_to_sequence(clips[row].events) for row in rows]
+        z, x = (pad_sequence(parts, batch_first=True) for parts in (logits, spectra))
+        aligned = realign(z, sequences, x, lengths=[len(part) for part in logits], **realignment)
+        for row, sequence, alignment in zip(rows, sequences, aligned, strict=True):
+            found[row] = alignment.events(sequence, frame_rate)
+    return [found[row] for row in range(len(clips))]

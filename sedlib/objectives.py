@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sedlib.alignment import frame_spectra, realignment_loss
+from sedlib.alignment import frame_spectra, realigned_targets
 from sedlib.ctc import ctc_loss, frames_needed
 from sedlib.ctl import ctl_loss
 from sedlib.data.batches import Batch, Sampler
@@ -51,10 +51,16 @@ def _ctl(out: Outputs, batch: Batch, recipe: "Recipe") -> Tensor:
 
 def _realign(out: Outputs, batch: Batch, recipe: "Recipe") -> Tensor:
     spectra = frame_spectra(batch.features, recipe.architecture.stride, lengths=batch.lengths)
-    loss = realignment_loss(
+    targets = realigned_targets(
         out.logits, batch.sequences, spectra, lengths=out.lengths, widen=recipe.widen, **recipe.realignment
     )
+    loss = strong_loss(out.logits, targets, lengths=out.lengths)
     return loss + recipe.mil_weight * _mil(out, batch, recipe) if recipe.mil_weight else loss
+
+
+def _mixed(out: Outputs, batch: Batch, recipe: "Recipe") -> Tensor:
+    spectra = frame_spectra(batch.features, recipe.architecture.stride, lengths=batch.lengths)
+    return mixed_loss(out.logits, out.lengths, batch, spectra, widen=recipe.widen, **recipe.realignment)
 
 
 def _ctc(out: Outputs, batch: Batch, recipe: "Recipe") -> Tensor:
@@ -70,7 +76,7 @@ LOSSES: dict[str, Callable[[Outputs, Batch, "Recipe"], Tensor]] = {
     "realign": _realign,
     "ctc": _ctc,
     "ctc_labels": _ctc,
-    "mixed": lambda out, batch, r: mixed_loss(out.logits, out.lengths, batch, r.pooling, r.max_concurrence),
+    "mixed": _mixed,
 }
 
 

@@ -12,7 +12,7 @@ from sedlib.detector import Detector, smooth
 from sedlib.embeddings import Whisper
 from sedlib.labels import Event, events_to_frames, events_to_tags, frames_to_events
 from sedlib.metrics import count_errors
-from sedlib.mixed import STEADY
+from sedlib.mixed import STEADY, align_clips
 from sedlib.models import CRNN
 from sedlib.pooling import pool
 from sedlib.thresholds import tune_thresholds
@@ -21,8 +21,7 @@ from sedlib.training import load_clips
 WIDTHS = (1, 3, 5, 9, 15, 25)  # of the running median, in frames
 TRUST = 4  # with so many examples, a class's own threshold counts as much as the common one
 RANGE = (0.2, 0.8)
-LONG = 2 * STEADY  # frames
-COMMON = 0.7  # a class in a greater share of the clips may seem lasting only because little says otherwise
+LONG = STEADY  # frames
 
 
 class Rule(NamedTuple):
@@ -60,17 +59,21 @@ def tune_rule(network: CRNN, corpus: Corpus, encoder: Whisper | None = None) -> 
 
     holders = sorted({int(i) for column in training.tags.T for i in np.flatnonzero(column)[:20]})
     long = lasting([both.probabilities(training[i].features)[:, classes:] for i in holders])
-    outputs = np.arange(classes) + classes * (long & (training.tags.mean(axis=0) <= COMMON))
+    outputs = np.arange(classes) + classes * long
     tags = np.array([events_to_tags(clip.events, classes) for clip in clips])
     pooled = np.array([_clip_scores(torch.from_numpy(p)[None])[outputs] for p in probs])
     thresholds = cautious_thresholds(pooled, tags, np.minimum(tags.sum(axis=0), (~tags).sum(axis=0)))
     widths = np.ones(classes, dtype=int)
 
-    timed = [i for i, clip in enumerate(clips) if clip.known == "times"]
-    use = tags[timed].sum(axis=0) >= (1 if len(timed) == len(clips) else TRUST)
-    if use.any():
-        tuned = tune_on_times([probs[i] for i in timed], [clips[i] for i in timed], both.frame_rate)
-        outputs, widths, thresholds = map(np.where, [use] * 3, tuned, (outputs, widths, thresholds))
+    ordered = [clip for clip in clips if clip.known == "order"]
+    guessed = iter(align_clips(network, ordered, both.frame_rate))
+    timed = [Clip(clip.features, next(guessed)) if clip.known == "order" else clip for clip in clips]
+    for kinds in [("order", "times")] * bool(ordered) + [("times",)]:  # real times have the last word
+        rows = [i for i, clip in enumerate(clips) if clip.known in kinds]
+        use = tags[rows].sum(axis=0) >= (1 if len(rows) == len(clips) else TRUST)
+        if use.any():
+            tuned = tune_on_times([probs[i] for i in rows], [timed[i] for i in rows], both.frame_rate)
+            outputs, widths, thresholds = map(np.where, [use] * 3, tuned, (outputs, widths, thresholds))
 
     return Rule(outputs, thresholds, widths, averaging[outputs], both.phases)
 

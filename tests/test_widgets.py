@@ -4,6 +4,7 @@ import torch
 
 from sedlib import POOLINGS, ctl_loss, mil_loss, pool
 from sedlib.ctl import boundary_probs
+from sedlib.learned_pooling import family_weights, gaussian_smooth, monotonic_weights, window_means
 from sedlib.report import page
 
 
@@ -66,6 +67,29 @@ def test_the_widget_takes_touch_and_keys_to_its_extremes(widget):
             slider.press(key)
         assert sliders(widget, "probs").tolist() == [value] * 12
         assert_equals_library(widget, 0)
+
+
+@pytest.mark.parametrize("widget", ["learned"], indirect=True)
+@pytest.mark.parametrize(("label", "tag"), [("Positive clip", 1), ("Negative clip", 0)])
+def test_the_learned_poolings_equal_the_library(widget, label, tag):
+    widget.get_by_label(label).check()
+    widget.locator("[data-edit=rises] [role=slider]").nth(7).press("End")
+    assert_equals_library(widget, tag)
+    for key, value in {"alpha": "2.5", "beta": "1.75", "sigma": "1.25", "width": "5"}.items():
+        widget.locator(f"[data-set={key}]").fill(value)
+    z, rises = sliders(widget, "probs")[None, :, None].logit().requires_grad_(), sliders(widget, "rises")
+    blurred = gaussian_smooth(z, 1.25)
+    for name, (logits, weights) in {
+        "family": (z, family_weights(z, 2.5, 1.75)),
+        "monotonic": (z, monotonic_weights(z, rises[None].log())),
+        "means": (window_means(z, 5), None),
+        "gaussian": (blurred, family_weights(blurred, 2.5, 1.75)),
+        "smoothed": (blurred, None),
+    }.items():
+        method = "max" if weights is None else "attention"
+        loss = mil_loss(logits, torch.tensor([[tag]]), method, attention_logits=weights)
+        push = torch.autograd.grad(-loss, z, retain_graph=True)[0].flatten()
+        torch.testing.assert_close(read(widget, f"[data-panel={name}] rect", "data-push"), push)
 
 
 @pytest.mark.parametrize("widget", ["ctl"], indirect=True)

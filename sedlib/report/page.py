@@ -150,11 +150,16 @@ def play_example(record: Record, number: int) -> None:
 
 
 def widget(name: str) -> None:
-    """Show the ``"pooling"`` or the ``"ctl"`` widget, in which the reader drags frame probabilities."""
-    scripts = [(files("sedlib.report") / f).read_text("utf-8") for f in ("widget.js", f"{name}_widget.js")]
+    """Show a widget, in which the reader drags frame probabilities.
+
+    It is ``"ctl"``, ``"pooling"``, or ``"learned"`` for the latter with chapter 11's methods as well.
+    """
+    parts = ["pooling", name] if name == "learned" else [name]
+    sources = ["widget.js", *(f"{part}_widget.js" for part in parts)]
+    scripts = [(files("sedlib.report") / source).read_text("utf-8") for source in sources]
     look = json.dumps({"colours": COLOURS, "titles": TITLES})
     _html(
-        f'<div id="{name}-widget" data-look="{escape(look)}">This figure needs JavaScript.</div>'
+        f'<div id="{parts[0]}-widget" data-look="{escape(look)}">This figure needs JavaScript.</div>'
         f"<script>(() => {{\n{''.join(scripts)}}})();</script>",
         f"The {name} widget",
     )

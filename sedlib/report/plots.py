@@ -30,6 +30,14 @@ COLOURS = {
     "ctl": "#AA4499",
     "delta": "#AA4499",
     "product": "#777777",
+    "family": "#117733",
+    "power": "#117733",
+    "auto": "#CC6677",
+    "monotonic": "#999933",
+    "means": "#88CCEE",
+    "gaussian": "#6655BB",
+    "smoothed": "#AA3377",
+    "realign": "#CC3311",
     "features": "#333333",  # pooled before the classifier, by any operator
     "log-mel": "#777777",
     "Whisper": "#882255",
@@ -50,6 +58,8 @@ TITLES = {name: name for name in COLOURS} | {
     "ctc_labels": "CTC",
     "ctl": "CTL",
     "mil": "MIL",
+    "gaussian": "Gaussian",
+    "realign": "realignment",
 }
 INK, SHADE = "#333333", "#dddddd"  # for what belongs to no system, and for reference events
 

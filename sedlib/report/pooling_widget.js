@@ -26,15 +26,15 @@ function pool(method, p, attention) {
 }
 
 // Bars of the push -dL/dz_i under one method, or of -dL/dv_i. Returns the function that redraws them.
-function panel(parent, method, onWeights = false) {
+function panel(parent, method, pooled, title = titles[method], onWeights = false) {
   const box = add(parent, "div", { "data-panel": onWeights ? "weights" : method });
-  add(box, "b", {}, onWeights ? "attention weights" : titles[method]);
+  add(box, "b", {}, title);
   const figures = add(box, "small", { style: "display:block;white-space:nowrap;font-size:0.75rem" });
   const svg = add(box, "svg", { viewBox: `0 0 ${WIDTH} 180`, role: "img", style: "width:100%;display:block" });
   const bars = state.probs.map((_, i) => add(svg, "rect", { x: i * STEP + 4, width: STEP - 8, fill: colours[method] }));
   add(svg, "line", { x2: WIDTH, y1: 90, y2: 90, stroke: "currentColor", opacity: 0.5 });
   return () => {
-    const { y, rest = 1 - y, slope, byWeight } = pool(method, state.probs, state.weights);
+    const { y, rest = 1 - y, slope, byWeight } = pooled(state.probs);
     const urge = state.tag ? 1 / y : -1 / rest; // -dL/dy
     const push = state.probs.map((v, i) => urge * (onWeights ? byWeight[i] : slope[i] * v * (1 - v)));
     const largest = Math.max(...push.map(Math.abs)), unit = 87 / Math.max(largest, 0.02);
@@ -49,11 +49,12 @@ const controls = start(root);
 choice(controls, "tag", [[1, "Positive clip"], [0, "Negative clip"]]);
 for (const [name, probs] of Object.entries(PRESETS)) button(controls, name, () => { state.probs = [...probs]; });
 const editors = grid(root, "18rem"), panels = grid(root, "9rem");
+const fixed = (method) => (p) => pool(method, p, state.weights);
 const parts = [
   editor(add(editors, "div"), "probs", "Frame probabilities, 0 to 1", 110, "currentColor", 0.01),
   editor(add(editors, "div"), "weights", "Attention weights", 110, colours.attention, 0.01),
-  ...["max", "noisy_or", "average", "linear", "exponential", "attention"].map((method) => panel(panels, method)),
-  panel(panels, "attention", true),
+  ...["max", "noisy_or", "average", "linear", "exponential", "attention"].map((method) => panel(panels, method, fixed(method))),
+  panel(panels, "attention", fixed("attention"), "attention weights", true),
 ];
 function draw() { parts.forEach((part) => part()); }
 draw();
