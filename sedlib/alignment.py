@@ -70,7 +70,10 @@ def least_frames(sequence: Sequence[int], least: int) -> np.ndarray:
 
 
 def chain_of(sequence: Sequence[int], classes: int, frames: int, least: int) -> Chain:
-    """A state that must last ``k`` frames is there ``k`` times; `least` falls until the clip has room."""
+    """A state that must last ``k`` frames is there ``k`` times; `least` falls until the clip has room.
+
+    Each copy may be stayed in, so before any evidence an event's length is a sum of ``k`` like a gap's.
+    """
     steps = np.zeros((len(sequence) + 1, classes))
     for place, token in enumerate(sequence, 1):
         if not 0 <= token < 2 * classes:
@@ -94,7 +97,7 @@ def realign(
     spectra: Tensor | None = None,
     *,
     lengths: Lengths = None,
-    prior: float = 0.75,
+    prior: float = 1.0,
     refits: int = 2,
     trust: float = 0.2,
     least: int = 2,

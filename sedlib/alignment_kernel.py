@@ -4,6 +4,7 @@ import numpy as np
 from numba import njit
 
 _compile = njit(nogil=True, cache=True, error_model="numpy")
+_NEGLIGIBLE = 1e-12
 
 
 @_compile
@@ -24,38 +25,41 @@ def forward_backward(
     The chance of each kind at each frame, ``(time, kind)``; and the expected frames in each state.
     """
     time, count = len(scores), len(kinds)
-    ahead = np.empty((time, count))  # the log weight of all that follows a frame, given its state
-    _start(optional[::-1], ahead[time - 1, ::-1])
-    for t in range(time - 1, 0, -1):
-        _move((ahead[t] + scores[t][kinds])[::-1], optional[::-1], ahead[t - 1, ::-1])
+    ahead = _backward(scores, kinds, optional)
+    first = ahead[0] + scores[0][kinds]
+    first[1:][np.cumsum(~optional)[:-1] > 0] = -np.inf  # a path starts before any state that it cannot skip
+    now = np.exp(first - first.max())
+    now /= now.sum()
 
-    chances, frames, behind = np.zeros_like(scores), np.zeros(count), np.empty(count)
-    _start(optional, behind)
+    # The backward weights give the chance of each move, so the way forward needs no logarithms.
+    chances, frames, then = np.zeros_like(scores), np.zeros(count), np.zeros(count)
     for t in range(time):
-        here = behind + scores[t][kinds]
-        weights = np.exp(here + ahead[t] - (here + ahead[t]).max())
-        weights /= weights.sum()
         for state in range(count):
-            chances[t, kinds[state]] += weights[state]
-        frames += weights
-        _move(here, optional, behind)
+            if now[state] > _NEGLIGIBLE:
+                chances[t, kinds[state]] += now[state]
+                frames[state] += now[state]
+                for to in range(state, count if t + 1 < time else 0):
+                    move = scores[t + 1, kinds[to]] + ahead[t + 1, to] - ahead[t, state]
+                    then[to] += now[state] * np.exp(move)
+                    if to > state and not optional[to]:
+                        break
+        now, then = then, now
+        then[:] = 0
     return chances, frames
 
 
 @_compile
-def _start(optional: np.ndarray, out: np.ndarray) -> None:
-    """A path starts in any state up to the first that it cannot skip."""
-    weight = 0.0
-    for state in range(len(out)):
-        out[state] = weight
-        weight = weight if optional[state] else -np.inf
-
-
-@_compile
-def _move(here: np.ndarray, optional: np.ndarray, out: np.ndarray) -> None:
-    """The log weight of each state a frame later: of the paths that stay in it, and of those that enter."""
-    entering = -np.inf
-    for state in range(len(here)):
-        high, low = max(here[state], entering), min(here[state], entering)
-        out[state] = high + np.log1p(np.exp(low - high)) if low > high - 40 else high
-        entering = out[state] if optional[state] else here[state]
+def _backward(scores: np.ndarray, kinds: np.ndarray, optional: np.ndarray) -> np.ndarray:
+    """The log weight of all that follows each frame, given its state; ``(time, state)``."""
+    ahead, ending = np.empty((len(scores), len(kinds))), 0.0
+    for state in range(len(kinds) - 1, -1, -1):
+        ahead[-1, state] = ending
+        ending = ending if optional[state] else -np.inf
+    for t in range(len(scores) - 1, 0, -1):
+        leaving = -np.inf  # the weight of the paths that move on from the state
+        for state in range(len(kinds) - 1, -1, -1):
+            staying = scores[t, kinds[state]] + ahead[t, state]
+            high, low = max(staying, leaving), min(staying, leaving)
+            ahead[t - 1, state] = high + np.log(1 + np.exp(low - high)) if low > high - 30 else high
+            leaving = ahead[t - 1, state] if optional[state] else staying
+    return ahead

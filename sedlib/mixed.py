@@ -54,7 +54,9 @@ def mixed_loss(logits: Tensor, lengths: Tensor, batch: Batch, spectra: Tensor, *
             sequences = [batch.sequences[row] for row in rows]
             z = {"mean": (both[0] + both[1]) / 2, "sharp": both[0], "steady": both[1]}[K["on"]]
             targets = realigned_targets(z, sequences, spectra[rows], lengths=sizes, **realignment)
-            losses += [strong_loss(z, targets, lengths=sizes) + MIL_WEIGHT * even(z, method="linear") for z in both]
+            losses += [
+                strong_loss(z, targets, lengths=sizes) + MIL_WEIGHT * even(z, method="linear") for z in both
+            ]
         else:
             power = family_weights(both[1], 0.0, BETA)
             losses += [even(both[0], method="max", even=False), even(both[0], method="linear")]
@@ -63,7 +65,9 @@ def mixed_loss(logits: Tensor, lengths: Tensor, batch: Batch, spectra: Tensor, *
 
 
 @torch.no_grad()
-def align_clips(network: CRNN, clips: Sequence[Clip], frame_rate: float, **realignment: Any) -> list[list[Event]]:
+def align_clips(
+    network: CRNN, clips: Sequence[Clip], frame_rate: float, **realignment: Any
+) -> list[list[Event]]:
     """Each clip's events, with the times that a network of this loss and `realign` give their order.
 
     `frame_rate` is that of the network's output. The clips' own times count only for their order.

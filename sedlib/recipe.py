@@ -109,7 +109,7 @@ class Recipe:
     even: bool = False
     max_concurrence: int = 1
     rule: str = "delta"
-    prior: float = 0.75
+    prior: float = 1.0
     refits: int = 2
     trust: float = 0.2
     least: int = 2
