@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from sedlib.alignment import frame_spectra, realign, realigned_targets
+from sedlib.alignment import realign, realigned_targets
 from sedlib.data.batches import Batch
 from sedlib.data.corpus import Clip
 from sedlib.labels import Event, events_to_sequence
@@ -20,7 +20,7 @@ from sedlib.pooling import running_mean
 STEADY = 7  # frames in the running mean of a steady output; its deviation is 2 frames
 BETA = 0.5  # of the power pooling of a steady output
 MIL_WEIGHT = 0.1  # beside realignment
-TOGETHER = 50_000  # frames, about, that share one Gaussian model in `align_clips`
+TOGETHER = 64
 K = dict(on="mean", sharp="old")
 
 
@@ -41,8 +41,7 @@ def mixed_loss(logits: Tensor, lengths: Tensor, batch: Batch, spectra: Tensor, *
     tags    MIL by max, and even MIL by linear softmax       even MIL by max, and by power pooling
     ======= ================================================ =========================================
     """
-    sharp, steady = logits.chunk(2, dim=2)
-    steady = running_mean(steady, STEADY, lengths=lengths)
+    sharp, steady = _outputs(logits, lengths)
     losses = []
     for kind in sorted(set(batch.known)):
         rows = [row for row, known in enumerate(batch.known) if known == kind]
@@ -59,29 +58,33 @@ def mixed_loss(logits: Tensor, lengths: Tensor, batch: Batch, spectra: Tensor, *
             ]
         else:
             power = family_weights(both[1], 0.0, BETA)
-            losses += [even(both[0], method="max", even=False), even(both[0], method="linear")]
+            if K["sharp"] == "old":
+                losses += [even(both[0], method="max", even=False), even(both[0], method="linear")]
+            else:
+                z = both[0]
+                losses += [even(z, method="max"), even(z, method="attention", attention_logits=family_weights(z, 0.0, BETA))]
             losses += [even(both[1], method="max"), even(both[1], method="attention", attention_logits=power)]
     return torch.stack(losses).sum()
 
 
 @torch.no_grad()
-def align_clips(
-    network: CRNN, clips: Sequence[Clip], frame_rate: float, **realignment: Any
-) -> list[list[Event]]:
-    """Each clip's events, with the times that a network of this loss and `realign` give their order.
+def align_clips(network: CRNN, clips: Sequence[Clip], frame_rate: float) -> list[list[Event]]:
+    """Each clip's events, with the times that a network of this loss gives their order.
 
-    `frame_rate` is that of the network's output. The clips' own times count only for their order.
+    `frame_rate` is that of the network's output. The clips' own times count only for their order. Nothing is
+    refitted, since a trained network aligns better alone; the prior is that of about `TOGETHER` clips.
     """
-    stride, found = network.architecture.stride, {}
-    count = -(-sum(len(clip.features) for clip in clips) // (stride * TOGETHER))
-    for rows in (range(first, len(clips), count) for first in range(min(count, len(clips)))):
-        features = [clips[row].features[None] for row in rows]
-        outputs = [network(x.to(network.mean.device)).cpu().chunk(2, dim=2) for x in features]
-        logits = [(sharp + running_mean(steady, STEADY))[0] / 2 for sharp, steady in outputs]
-        spectra = [frame_spectra(x, stride)[0] for x in features]
+    found, count = {}, -(-len(clips) // TOGETHER)
+    for rows in (range(first, len(clips), count) for first in range(count)):
+        outputs = (network(clips[row].features[None].to(network.mean.device)).cpu() for row in rows)
+        logits = [sum(_outputs(z, None))[0] / 2 for z in outputs]
         sequences = [events_to_sequence(clips[row].events) for row in rows]
-        z, x = (pad_sequence(parts, batch_first=True) for parts in (logits, spectra))
-        aligned = realign(z, sequences, x, lengths=[len(part) for part in logits], **realignment)
+        aligned = realign(pad_sequence(logits, batch_first=True), sequences, lengths=list(map(len, logits)))
         for row, sequence, alignment in zip(rows, sequences, aligned, strict=True):
             found[row] = alignment.events(sequence, frame_rate)
     return [found[row] for row in range(len(clips))]
+
+
+def _outputs(logits: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor]:
+    sharp, steady = logits.chunk(2, dim=2)
+    return sharp, running_mean(steady, STEADY, lengths=lengths)

@@ -21,7 +21,7 @@ from sedlib.training import load_clips
 WIDTHS = (1, 3, 5, 9, 15, 25)  # of the running median, in frames
 TRUST = 4  # with so many examples, a class's own threshold counts as much as the common one
 RANGE = (0.2, 0.8)
-LONG = STEADY  # frames
+LONG = 2 * STEADY  # frames
 
 
 class Rule(NamedTuple):
