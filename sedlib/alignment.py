@@ -132,9 +132,11 @@ def realign(
     if len(sequences) != len(logits):
         raise ValueError(f"{len(logits)} clips need as many sequences; got {len(sequences)}")
     sizes, z = mask.sum(dim=1).tolist(), logits.cpu().double()[mask]
-    z = z - prior * (F.logsigmoid(z).logsumexp(dim=0) - F.logsigmoid(-z).logsumexp(dim=0))
     chains = [chain_of(s, z.shape[1], size, least) for s, size in zip(sequences, sizes, strict=True)]
     sets = [torch.from_numpy(chain.sets) for chain in chains]
+    held = torch.cat([rows.any(dim=0).expand(size, -1) for rows, size in zip(sets, sizes, strict=True)])
+    on, off = (F.logsigmoid(sign * z).where(held, -1e4).logsumexp(dim=0) for sign in (1, -1))
+    z = z - prior * (on - off)
     own = [clip @ rows.T for clip, rows in zip(z.split(sizes), sets, strict=True)]
 
     def aligned(scores: list[Tensor]) -> list[Alignment]:

@@ -5,7 +5,7 @@ import io
 import json
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from tqdm import tqdm
@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     except (ValueError, OSError, FloatingPointError) as error:
         sys.exit(_line(str(error)))
     except KeyboardInterrupt:
-        print(_line("stopped; `train` and `fetch` resume if given the same command again"), file=sys.stderr)
+        print(_line("stopped; `train`, `align` and `fetch` resume if run again"), file=sys.stderr)
         sys.exit(130)
 
 
@@ -36,6 +36,12 @@ def _train(steps: int | None, **options: object) -> None:
     from sedlib.fitting import fit
 
     fit(**options, **({} if steps is None else {"steps": steps}), say=_say)  # type: ignore[arg-type]
+
+
+def _align(steps: int | None, **options: object) -> None:
+    from sedlib.aligning import align
+
+    align(**options, **({} if steps is None else {"steps": steps}), say=_say)  # type: ignore[arg-type]
 
 
 def _detect(
@@ -110,19 +116,25 @@ def _parser() -> argparse.ArgumentParser:
         added.set_defaults(run=run)
         return added
 
-    add = command(_train, "train", "train a detector on tags, order or times, or on a mixture").add_argument
-    add("audio", type=Path, metavar="AUDIO_DIR", help="the folder of recordings")
-    add(
-        "labels", type=Path, nargs="+", metavar="LABELS", help="tables, or folders of Audacity or Raven files"
-    )
+    def learner(run: object, name: str, purpose: str) -> Callable:
+        add = command(run, name, purpose).add_argument
+        add("audio", type=Path, metavar="AUDIO_DIR", help="the folder of recordings")
+        add("labels", type=Path, nargs="+", metavar="LABELS", help="tables, or Audacity or Raven folders")
+        add("--seed", type=int, default=0, metavar="N", help="of all that is random (default: 0)")
+        add("--sample-rate", type=int, metavar="HZ", help="default: chosen to suit the sounds")
+        add("--frame-rate", type=float, metavar="N", help="frames a second (default: chosen likewise)")
+        add("--steps", type=int, metavar="N", help="updates to the weights (default: a few minutes' worth)")
+        add("--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
+        add("--skip-missing", action="store_true", help="leave out files that are absent or unreadable")
+        return add
+
+    def writes_events(add: Callable) -> None:
+        add("--out", type=Path, required=True, help="the table to write; for audacity or raven, a folder")
+        add("--format", dest="form", choices=FORMATS, default="table", help="default: a DCASE table")
+        add("--overwrite", action="store_true", help="replace files that exist")
+
+    add = learner(_train, "train", "train a detector on tags, order or times, or on a mixture")
     add("--out", type=Path, required=True, metavar="MODEL", help="the model file to write")
-    add(
-        "--seed",
-        type=int,
-        default=0,
-        metavar="N",
-        help="of the weights and the validation clips (default: 0)",
-    )
     add(
         "--features", choices=("logmel", "whisper"), default="logmel", help="whisper helps when clips are few"
     )
@@ -130,21 +142,16 @@ def _parser() -> argparse.ArgumentParser:
         "--encoder", metavar="NAME", help="a Whisper on the hub, or its folder (default: openai/whisper-tiny)"
     )
     add("--layer", type=int, metavar="N", help="of the encoder, from 1 (default: a quarter of the way up)")
-    add("--sample-rate", type=int, metavar="HZ", help="default: chosen to suit the sounds")
-    add("--frame-rate", type=float, metavar="N", help="frames a second (default: chosen to suit the sounds)")
-    add("--steps", type=int, metavar="N", help="updates to the weights (default: a few minutes' worth)")
-    add("--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
-    add("--skip-missing", action="store_true", help="leave out labelled files that are absent or unreadable")
     add("--overwrite", action="store_true", help="replace MODEL if it exists")
+
+    writes_events(learner(_align, "align", "find the times of events whose order is known"))
 
     add = command(_detect, "detect", "find the events in recordings").add_argument
     add("model", type=Path, metavar="MODEL", help="from sedlib train")
     add("audio", type=Path, nargs="+", metavar="AUDIO", help="audio or video files, or folders of them")
-    add("--out", type=Path, required=True, help="the table to write; for audacity or raven, a folder")
-    add("--format", dest="form", choices=FORMATS, default="table", help="default: a DCASE table")
+    writes_events(add)
     add("--scores", type=Path, metavar="DIR", help="also write frame scores, for sed_scores_eval")
     add("--pictures", type=Path, metavar="DIR", help="also draw each spectrogram with its events")
-    add("--overwrite", action="store_true", help="replace files that exist")
 
     add = command(_evaluate, "evaluate", "score detected events against reference labels").add_argument
     add("reference", type=Path, metavar="REFERENCE", help="a label file, or a folder of them")

@@ -41,28 +41,17 @@ def detect_files(
     for frame scores, and `pictures` a folder and the function that draws into it. A file that fails is passed
     to `complain` at once, and left out.
     """
-    one_of("format", form, FORMATS)
     files = name_files(as_paths(audio))
-    tracks = _targets(files, out if form != "table" else None, FORMATS[form])
-    if tracks and out.suffix.lower() == ".txt":
-        if len(tracks) > 1:
-            raise ValueError(f"{out}: each of the {len(tracks):,} recordings needs a file; name a folder")
-        tracks = dict.fromkeys(tracks, out)
+    tracks = track_paths(files, out, form)
     tables, images = _targets(files, scores, ".tsv"), _targets(files, pictures and pictures[0], ".png")
     outputs = [*(tracks.values() if tracks else [out]), *tables.values(), *images.values()]
-    for path in outputs:
-        check_output(path, overwrite=overwrite)
-    for path, count in Counter(path.resolve() for path in [*outputs, *set(files.values())]).items():
-        if count > 1 and path in map(Path.resolve, outputs):
-            raise ValueError(f"{path} would be written over by this same command; choose another name")
+    check_outputs(outputs, files.values(), overwrite=overwrite)
 
     def one(name: str, path: Path) -> None:
         blocks = detector.file_scores(path)
         found[name] = detector.events(_written(blocks, tables[name], detector.classes) if tables else blocks)
-        if form == "audacity":
-            write_audacity(tracks[name], found[name])
-        elif form == "raven":
-            write_raven(tracks[name], found[name], detector.mel.sample_rate / 2)
+        if tracks:
+            write_track(tracks[name], found[name], form, detector.mel.sample_rate)
         if pictures:
             pictures[1](detector, path, found[name], images[name])
 
@@ -88,6 +77,34 @@ def detect_files(
             if table != out:
                 complain(f"{table} has the {len(found):,} files that were finished")
     return found, failed
+
+
+def track_paths(names: Iterable[str], out: Path, form: str) -> dict[str, Path]:
+    """The file for each recording's events, in a `form` that has one; for a table, nothing."""
+    one_of("format", form, FORMATS)
+    tracks = _targets(names, out if form != "table" else None, FORMATS[form])
+    if out.suffix.lower() != ".txt":
+        return tracks
+    if len(tracks) > 1:
+        raise ValueError(f"{out}: each of the {len(tracks):,} recordings needs a file; name a folder")
+    return dict.fromkeys(tracks, out)
+
+
+def write_track(path: Path, events: Sequence[NamedEvent], form: str, sample_rate: int) -> None:
+    """Write one recording's events for ``"audacity"`` or for ``"raven"``."""
+    if form == "audacity":
+        write_audacity(path, events)
+    else:
+        write_raven(path, events, sample_rate / 2)
+
+
+def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path], *, overwrite: bool) -> None:
+    """Refuse now to write a file that is in the way, that is read, or that would be written twice."""
+    for path in outputs:
+        check_output(path, overwrite=overwrite)
+    for path, count in Counter(path.resolve() for path in [*outputs, *set(inputs)]).items():
+        if count > 1 and path in map(Path.resolve, outputs):
+            raise ValueError(f"{path} would be written over by this same command; choose another name")
 
 
 def _targets(names: Iterable[str], folder: Path | None, ending: str) -> dict[str, Path]:

@@ -17,11 +17,10 @@ from sedlib.losses import mil_loss, strong_loss
 from sedlib.models import CRNN
 from sedlib.pooling import running_mean
 
-STEADY = 7  # frames in the running mean of a steady output; its deviation is 2 frames
+STEADY = 15  # frames in the running mean of a steady output; at 20 a second, a deviation of 0.2 s
 BETA = 0.5  # of the power pooling of a steady output
 MIL_WEIGHT = 0.1  # beside realignment
-TOGETHER = 64
-K = dict(on="mean", sharp="old")
+TOGETHER = 64  # clips
 
 
 def mixed_loss(logits: Tensor, lengths: Tensor, batch: Batch, spectra: Tensor, **realignment: Any) -> Tensor:
@@ -41,29 +40,23 @@ def mixed_loss(logits: Tensor, lengths: Tensor, batch: Batch, spectra: Tensor, *
     tags    MIL by max, and even MIL by linear softmax       even MIL by max, and by power pooling
     ======= ================================================ =========================================
     """
-    sharp, steady = _outputs(logits, lengths)
     losses = []
     for kind in sorted(set(batch.known)):
         rows = [row for row, known in enumerate(batch.known) if known == kind]
-        both, sizes = (sharp[rows], steady[rows]), lengths[rows]
+        sizes = lengths[rows]
+        both = sharp, steady = _outputs(logits[rows], sizes)
+        frames = partial(strong_loss, lengths=sizes)
         even = partial(mil_loss, tags=batch.tags[rows], lengths=sizes, even=True)
         if kind == "times":
-            losses += [strong_loss(z, batch.active[rows], lengths=sizes) for z in both]
+            losses += [frames(z, batch.active[rows]) for z in both]
         elif kind == "order":
-            sequences = [batch.sequences[row] for row in rows]
-            z = {"mean": (both[0] + both[1]) / 2, "sharp": both[0], "steady": both[1]}[K["on"]]
-            targets = realigned_targets(z, sequences, spectra[rows], lengths=sizes, **realignment)
-            losses += [
-                strong_loss(z, targets, lengths=sizes) + MIL_WEIGHT * even(z, method="linear") for z in both
-            ]
+            sequences, mean = [batch.sequences[row] for row in rows], (sharp + steady) / 2
+            targets = realigned_targets(mean, sequences, spectra[rows], lengths=sizes, **realignment)
+            losses += [frames(z, targets) + MIL_WEIGHT * even(z, method="linear") for z in both]
         else:
-            power = family_weights(both[1], 0.0, BETA)
-            if K["sharp"] == "old":
-                losses += [even(both[0], method="max", even=False), even(both[0], method="linear")]
-            else:
-                z = both[0]
-                losses += [even(z, method="max"), even(z, method="attention", attention_logits=family_weights(z, 0.0, BETA))]
-            losses += [even(both[1], method="max"), even(both[1], method="attention", attention_logits=power)]
+            power = family_weights(steady, 0.0, BETA)
+            losses += [even(sharp, method="max", even=False), even(sharp, method="linear")]
+            losses += [even(steady, method="max"), even(steady, method="attention", attention_logits=power)]
     return torch.stack(losses).sum()
 
 
@@ -77,7 +70,7 @@ def align_clips(network: CRNN, clips: Sequence[Clip], frame_rate: float) -> list
     found, count = {}, -(-len(clips) // TOGETHER)
     for rows in (range(first, len(clips), count) for first in range(count)):
         outputs = (network(clips[row].features[None].to(network.mean.device)).cpu() for row in rows)
-        logits = [sum(_outputs(z, None))[0] / 2 for z in outputs]
+        logits = [torch.cat(_outputs(z, None)).mean(dim=0) for z in outputs]
         sequences = [events_to_sequence(clips[row].events) for row in rows]
         aligned = realign(pad_sequence(logits, batch_first=True), sequences, lengths=list(map(len, logits)))
         for row, sequence, alignment in zip(rows, sequences, aligned, strict=True):

@@ -22,6 +22,7 @@ WIDTHS = (1, 3, 5, 9, 15, 25)  # of the running median, in frames
 TRUST = 4  # with so many examples, a class's own threshold counts as much as the common one
 RANGE = (0.2, 0.8)
 LONG = 2 * STEADY  # frames
+COMMON = 0.7  # a class in a greater share of the clips may seem lasting only because little says otherwise
 
 
 class Rule(NamedTuple):
@@ -46,8 +47,8 @@ def tune_rule(network: CRNN, corpus: Corpus, encoder: Whisper | None = None) -> 
     """The rule for a network trained by the mixed loss, which has a sharp and a steady output a class.
 
     A class with times in the validation clips takes the output, median and threshold with the best frame F1
-    there. Any other takes the steady output if its sound is `lasting`, no median, and a threshold for
-    tagging. Where only some clips have times, a class needs them in `TRUST` clips.
+    there; failing times, those that aligning an order gives. Any other takes the steady output if its sound
+    is `lasting`, no median, and a threshold for tagging. In a mixture, a class needs times in `TRUST` clips.
     """
     classes, ones = len(corpus.classes), np.ones(2 * len(corpus.classes), dtype=int)
     averaging = np.repeat([1, STEADY], classes)
@@ -59,7 +60,7 @@ def tune_rule(network: CRNN, corpus: Corpus, encoder: Whisper | None = None) -> 
 
     holders = sorted({int(i) for column in training.tags.T for i in np.flatnonzero(column)[:20]})
     long = lasting([both.probabilities(training[i].features)[:, classes:] for i in holders])
-    outputs = np.arange(classes) + classes * long
+    outputs = np.arange(classes) + classes * (long & (training.tags.mean(axis=0) <= COMMON))
     tags = np.array([events_to_tags(clip.events, classes) for clip in clips])
     pooled = np.array([_clip_scores(torch.from_numpy(p)[None])[outputs] for p in probs])
     thresholds = cautious_thresholds(pooled, tags, np.minimum(tags.sum(axis=0), (~tags).sum(axis=0)))

@@ -48,7 +48,7 @@ def folder_corpus(
     groups = [
         g for pieces in files for g in ([pieces] if 10 * len(pieces) <= total else [[p] for p in pieces])
     ]
-    if len(groups) < 5:
+    if splits and len(groups) < 5:
         raise InputError([f"{folder.root}: training needs at least 5 clips, and there are {len(groups)}"])
     traits = np.array([_traits([clip for clip, _ in group], len(classes)) for group in groups])
     rng, left, chosen = np.random.default_rng([seed, 2]), np.arange(len(groups)), {}

@@ -137,7 +137,8 @@ class Trial(Configuration):
 
     Up to so many training `clips` have `labels` of the kind ``"tags"``, ``"order"``, ``"times"`` or
     ``"mixed"``, and up to `held_out` test clips are scored. `steps` is 0 for the command's default, and
-    `features` is its option of that name.
+    `features` is its option of that name. With `align`, ``sedlib align`` is given those test clips and their
+    order instead, and nothing else.
     """
 
     corpus: str
@@ -146,16 +147,19 @@ class Trial(Configuration):
     held_out: int = 200
     steps: int = 0
     features: str = "logmel"
+    align: bool = False
     contents: str = ""
 
     def __post_init__(self) -> None:
         check_corpus(self.corpus)
+        if self.align and (self.labels, self.features) != ("order", "logmel"):
+            raise ValueError("align takes labels='order' and features='logmel'")
         one_of("labels", self.labels, TABLES)
         one_of("features", self.features, ("logmel", "whisper"))
         self.settle_corpus()
 
     def main_settings(self) -> str:
-        return f"commands-{self.labels}"
+        return "commands-align" if self.align else f"commands-{self.labels}"
 
 
 def configuration(stored: dict) -> Experiment | Trial | Pretraining:

@@ -14,6 +14,7 @@ import soxr
 import torch.nn.functional as F
 from filelock import FileLock
 
+from sedlib import aligning
 from sedlib.audio import load_audio
 from sedlib.data import load_corpus
 from sedlib.data.export import export
@@ -37,46 +38,65 @@ def run_trial(trial: Trial, seed: int, device: str, *, cache: Path) -> Record:
     folder, path = cache / "runs" / name, cache / "records" / f"{name}.json"
     folder.mkdir(parents=True, exist_ok=True)
 
-    def sedlib(line: str) -> str:
-        command = [sys.executable, "-m", "sedlib", *line.split()]
-        environment = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONUTF8": "1"}
-        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, encoding="utf-8")
-        if done.returncode:
-            raise ValueError(done.stderr)
-        return done.stdout
-
     with FileLock(folder / "lock"):
         corpus = load_corpus(trial.corpus)
-        export(corpus, "train", folder / "train", trial.clips)
         export(corpus, "test", folder / "test", trial.held_out)
-        options = f"--seed {seed} --device {device} --features {trial.features} --overwrite"
-        options += f" --steps {trial.steps}" * bool(trial.steps)
+        if trial.align:
+            line = "align test test/order.tsv --out events.tsv"
+        else:
+            export(corpus, "train", folder / "train", trial.clips)
+            line = f"train train train/{trial.labels}.tsv --out model.safetensors --features {trial.features}"
+        line += f" --seed {seed} --device {device} --overwrite"
+        line += f" --steps {trial.steps}" * bool(trial.steps)
         started = perf_counter()
-        account = sedlib(f"train train train/{trial.labels}.tsv --out model.safetensors {options}")
+        contents: dict = {"seed": seed, "provenance": provenance, "account": _sedlib(line, folder)}
         provenance["training_seconds"] = perf_counter() - started
-        sedlib("detect model.safetensors test --out events.tsv --overwrite")
-        scores = json.loads(sedlib("evaluate test/times.tsv events.tsv --json"))
-        scores["fine"] = json.loads(sedlib(f"evaluate test/times.tsv events.tsv --json --segment {FINE}"))[
-            "segment"
-        ]
+        contents["recipe"] = asdict(aligning.RECIPE if trial.align else RECIPES[trial.features])
 
-        detector, true = Detector.load(folder / "model.safetensors"), read_labels(folder / "test/times.tsv")
-        contents = {
-            "seed": seed,
-            "provenance": provenance,
-            "recipe": asdict(RECIPES[trial.features]),
-            "account": account,
-            "sample_rate": detector.mel.sample_rate,
-            "frame_rate": detector.frame_rate,
-            "scores": scores,
-            "copies": _copies(detector, folder / "test", true),
-        }
-        if seed == 0:
-            contents["example"] = _example(detector, folder / "test", true)
-        write_record(path, asdict(trial), contents)
-        for split in ("train", "test"):
+        true = read_labels(folder / "test/times.tsv")
+        if trial.align:
+            contents["boundaries"] = _boundaries(read_labels(folder / "events.tsv"), true)
+        else:
+            _sedlib("detect model.safetensors test --out events.tsv --overwrite", folder)
+            detector = Detector.load(folder / "model.safetensors")
+            contents |= {"sample_rate": detector.mel.sample_rate, "frame_rate": detector.frame_rate}
+            contents["copies"] = _copies(detector, folder / "test", true)
+            if seed == 0:
+                contents["example"] = _example(detector, folder / "test", true)
+        usual, fine = (
+            json.loads(_sedlib(f"evaluate test/times.tsv events.tsv --json --segment {seconds}", folder))
+            for seconds in (1, FINE)
+        )
+        write_record(path, asdict(trial), contents | {"scores": usual | {"fine": fine["segment"]}})
+        for split in ["test"] if trial.align else ["train", "test"]:
             shutil.rmtree(folder / split)
     return Record(path, "live")
+
+
+def _sedlib(line: str, folder: Path) -> str:
+    command = [sys.executable, "-m", "sedlib", *line.split()]
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONUTF8": "1"}
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, encoding="utf-8")
+    if done.returncode:
+        raise ValueError(done.stderr)
+    return done.stdout
+
+
+def _boundaries(found: Labels, true: Labels) -> dict:
+    """How late the aligned boundaries are on average, and the median and 90th centile of the errors; in s."""
+
+    def times(labels: Labels) -> np.ndarray:
+        clips = (sorted(labels.clips[name].merged().events, key=lambda e: e.label) for name in true.clips)
+        return np.array([event[:2] for events in clips for event in events])
+
+    return {
+        name: {
+            "bias": late.mean(),
+            "median": np.median(abs(late)),
+            "p90": np.quantile(abs(late), 0.9),
+        }
+        for name, late in zip(("onset", "offset"), (times(found) - times(true)).T, strict=True)
+    }
 
 
 def _copies(detector: Detector, folder: Path, true: Labels) -> dict:

@@ -1,0 +1,98 @@
+"""From recordings and the order of their events to the times: what ``sedlib align`` does."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sedlib import fitting
+from sedlib.alignment import least_frames
+from sedlib.audio import find_files
+from sedlib.data.copies import Clips
+from sedlib.data.corpus import Clip
+from sedlib.data.folder import Folder, open_folder
+from sedlib.data.recordings import Recordings
+from sedlib.data.splitting import folder_corpus
+from sedlib.detection import check_outputs, track_paths, write_track
+from sedlib.labelfiles import ClipLabels, InputError, NamedEvent, write_table
+from sedlib.labelfiles.read import LABEL_SUFFIXES, Paths, as_paths
+from sedlib.labels import events_to_sequence
+from sedlib.mixed import align_clips
+from sedlib.planning import check_options, choose_mel, suited_recipe
+from sedlib.training import resolve_device
+
+# The network will hear no other recordings, so it needs little to help it generalise.
+RECIPE = replace(fitting.RECIPE, steps=500, overlay=0.0, low_pass=0.0, noise=0.0)
+
+
+def align(
+    audio: str | Path,
+    labels: Paths,
+    out: str | Path,
+    *,
+    form: str = "table",
+    seed: int = 0,
+    sample_rate: int | None = None,
+    frame_rate: float | None = None,
+    skip_missing: bool = False,
+    overwrite: bool = False,
+    device: str = "auto",
+    say: Callable[[str], object] = print,
+    **changes: Any,
+) -> dict[str, list[NamedEvent]]:
+    """Train on all of a folder of `audio`, and write the times of the events that its `labels` put in order.
+
+    Returns each file's events. Files with times keep them, and files with tags alone only help to train. The
+    options are those of ``sedlib align``, and the rest is as in `sedlib.fitting.fit`.
+    """
+    out, recipe = Path(out), replace(RECIPE, **changes)
+    check_options(seed, sample_rate, frame_rate)
+    resolve_device(device)
+    folder = open_folder(Path(audio), labels, skip_missing=skip_missing)
+    for line in folder.summary():
+        say(line)
+    given = {name: clip for name, clip in folder.labels.clips.items() if clip.known != "tags"}
+    if not any(clip.known == "order" and clip.events for clip in given.values()):
+        raise InputError([f"{folder.root}: no clip has an order to align; that takes a `sequence` column"])
+    tracks = track_paths(given, out, form)
+    read = [file for path in as_paths(labels) for file in (path, *find_files(path, LABEL_SUFFIXES))]
+    read += [folder.root / name for name in folder.surveys]
+    check_outputs(list(tracks.values()) or [out], read, overwrite=overwrite)
+
+    stride, mel = recipe.architecture.stride, choose_mel(folder, recipe, None, sample_rate, frame_rate, say)
+    corpus = folder_corpus(folder, mel, stride, seed=seed, splits=[])
+    split = corpus.splits["train"]
+    assert isinstance(split, Recordings)
+    ordered = {part.path: split[i] for i, part in enumerate(split.excerpts) if split[i].known == "order"}
+    _check_room(ordered, folder, stride)
+    recipe = replace(suited_recipe(recipe, corpus, folder, say), **changes)
+    watched = Clips([split[0]], len(corpus.classes))  # training must validate, and nothing depends on it
+    corpus = replace(corpus, splits={"train": split, "validation": watched})
+    network = fitting.train_beside(out, corpus, recipe, seed, device, say, scored=False)[0]
+
+    found = {name: clip.events for name, clip in given.items()}
+    aligned = align_clips(network, list(ordered.values()), mel.frame_rate / stride)
+    for name, events in zip(ordered, aligned, strict=True):
+        end = folder.surveys[name].seconds
+        found[name] = [NamedEvent(on, min(off, end), corpus.classes[label]) for on, off, label in events]
+    for name, path in tracks.items():
+        write_track(path, found[name], form, mel.sample_rate)
+    if not tracks:
+        write_table(out, {name: ClipLabels("times", events) for name, events in found.items()})
+    fitting.remove_checkpoints(out)
+    if tagged := len(folder.surveys) - len(given):
+        say(f"Note: files with tags alone have no order to align, and are left out: {tagged:,}")
+    say(f"Wrote {out}. Files: {len(found):,}; events: {sum(map(len, found.values())):,}")
+    return found
+
+
+def _check_room(clips: dict[str, Clip], folder: Folder, stride: int) -> None:
+    """Without a frame for each, some events would come out with no length."""
+    problems = [
+        f"{folder.labels.clips[name].where}: {name} is too short for {len(events):,} events at this frame "
+        "rate; raise --frame-rate"
+        for name, (features, events) in clips.items()
+        if least_frames(events_to_sequence(events), 1).sum() > -(-len(features) // stride)
+    ]
+    if problems:
+        raise InputError(problems)

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from calls import RATE, write_calls
+from scipy.io import wavfile
+
+from sedlib.aligning import align
+from sedlib.cli import main
+from sedlib.labelfiles import ClipLabels, InputError, read_labels, write_table
+
+
+@pytest.fixture
+def labels(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return write_calls(tmp_path / "audio", 30)
+
+
+def quick(table, out="events.tsv", **options):
+    return align("audio", table, out, **{"steps": 2, "batch_size": 2, "say": len} | options)
+
+
+def test_order_alone_gives_the_times_of_calls(labels, tmp_path):
+    main(["align", "audio", "order.tsv", "--out", "events.tsv", "--steps", "60", "--frame-rate", "100"])
+    found, errors = read_labels("events.tsv").clips, []
+    assert list(found) == list(labels) and not list(tmp_path.glob(".*"))
+    for name, events in labels.items():
+        assert found[name].sequence() == ClipLabels("times", events).sequence()
+        errors += [np.subtract(a[:2], b[:2]) for a, b in zip(found[name].events, events, strict=True)]
+    assert np.median(np.abs(errors)) < 0.03
+
+
+def test_times_are_kept_and_tags_left_out(labels, tmp_path):
+    kinds = dict(zip(labels, ("tags", "order", "times") * 10, strict=True))
+    write_table(tmp_path / "all.tsv", {name: ClipLabels(kinds[name], e) for name, e in labels.items()})
+    given, lines = read_labels("all.tsv").clips, []
+    found = quick("all.tsv", "tracks", form="audacity", say=lines.append)
+    tagged = {name for name, events in labels.items() if events and kinds[name] == "tags"}
+    assert found.keys() == labels.keys() - tagged and lines[-2].endswith(f"left out: {len(tagged)}")
+    assert all(found[name] == clip.events for name, clip in given.items() if clip.known == "times")
+    assert len(list((tmp_path / "tracks").iterdir())) == len(found)
+
+
+@pytest.mark.parametrize("samples", [RATE // 2, RATE // 2 + 1, RATE // 2 - 1])
+def test_one_crowded_file_is_enough_and_every_event_has_a_length_inside_it(labels, tmp_path, samples):
+    wavfile.write("audio/000.wav", RATE, wavfile.read("audio/000.wav")[1][:samples])
+    (tmp_path / "one.tsv").write_text("filename\tsequence\n000\ta b c a b c a b c a\n")
+    quick("one.tsv", frame_rate=20)
+    events = read_labels("events.tsv").clips["000.wav"].events
+    assert "".join(e.label for e in events) == "abcabcabca" and events[-1].offset <= samples / RATE + 1e-6
+    with pytest.raises(InputError, match=r"line 2: 000\.wav is too short for 10 events"):
+        quick("one.tsv", "other.tsv", frame_rate=10)
+
+
+def test_nothing_is_lost_and_labels_with_no_order_are_refused(labels, tmp_path):
+    with pytest.raises(FileExistsError):
+        quick("order.tsv", "times.tsv")
+    for out in ("order.tsv", "audio/003.wav"):
+        with pytest.raises(ValueError, match="written over by this same command"):
+            quick("order.tsv", out, overwrite=True)
+    for table in ("tags.tsv", "times.tsv"):
+        with pytest.raises(InputError, match="no clip has an order"):
+            quick(table)
