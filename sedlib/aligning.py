@@ -7,15 +7,15 @@ from typing import Any
 
 from sedlib import fitting
 from sedlib.alignment import least_frames
-from sedlib.audio import find_files
 from sedlib.data.copies import Clips
 from sedlib.data.corpus import Clip
 from sedlib.data.folder import Folder, open_folder
 from sedlib.data.recordings import Recordings
 from sedlib.data.splitting import folder_corpus
 from sedlib.detection import check_outputs, track_paths, write_track
+from sedlib.features import audible
 from sedlib.labelfiles import ClipLabels, InputError, NamedEvent, write_table
-from sedlib.labelfiles.read import LABEL_SUFFIXES, Paths, as_paths
+from sedlib.labelfiles.read import Paths, as_paths
 from sedlib.labels import events_to_sequence
 from sedlib.mixed import align_clips
 from sedlib.planning import check_options, choose_mel, suited_recipe
@@ -55,20 +55,22 @@ def align(
     if not any(clip.known == "order" and clip.events for clip in given.values()):
         raise InputError([f"{folder.root}: no clip has an order to align; that takes a `sequence` column"])
     tracks = track_paths(given, out, form)
-    read = [file for path in as_paths(labels) for file in (path, *find_files(path, LABEL_SUFFIXES))]
-    read += [folder.root / name for name in folder.surveys]
-    check_outputs(list(tracks.values()) or [out], read, overwrite=overwrite)
+    outputs, read = list(tracks.values()) or [out], as_paths(labels)
+    check_outputs(outputs, [*read, *(folder.root / name for name in folder.surveys)], overwrite=overwrite)
+    for place in read:
+        if any(path.resolve().is_relative_to(place.resolve()) for path in outputs):
+            raise ValueError(f"{out}: in {place}, the guessed times would be read as labels; write elsewhere")
 
     stride, mel = recipe.architecture.stride, choose_mel(folder, recipe, None, sample_rate, frame_rate, say)
     corpus = folder_corpus(folder, mel, stride, seed=seed, splits=[])
     split = corpus.splits["train"]
     assert isinstance(split, Recordings)
     ordered = {part.path: split[i] for i, part in enumerate(split.excerpts) if split[i].known == "order"}
-    _check_room(ordered, folder, stride)
+    _check_clips(ordered, folder, stride)
     recipe = replace(suited_recipe(recipe, corpus, folder, say), **changes)
     watched = Clips([split[0]], len(corpus.classes))  # training must validate, and nothing depends on it
     corpus = replace(corpus, splits={"train": split, "validation": watched})
-    network = fitting.train_beside(out, corpus, recipe, seed, device, say, scored=False)[0]
+    network = fitting.train_beside(outputs[0], corpus, recipe, seed, device, say, scored=False)[0]
 
     found = {name: clip.events for name, clip in given.items()}
     aligned = align_clips(network, list(ordered.values()), mel.frame_rate / stride)
@@ -79,20 +81,21 @@ def align(
         write_track(path, found[name], form, mel.sample_rate)
     if not tracks:
         write_table(out, {name: ClipLabels("times", events) for name, events in found.items()})
-    fitting.remove_checkpoints(out)
+    fitting.remove_checkpoints(outputs[0])
     if tagged := len(folder.surveys) - len(given):
         say(f"Note: files with tags alone have no order to align, and are left out: {tagged:,}")
     say(f"Wrote {out}. Files: {len(found):,}; events: {sum(map(len, found.values())):,}")
     return found
 
 
-def _check_room(clips: dict[str, Clip], folder: Folder, stride: int) -> None:
-    """Without a frame for each, some events would come out with no length."""
-    problems = [
-        f"{folder.labels.clips[name].where}: {name} is too short for {len(events):,} events at this frame "
-        "rate; raise --frame-rate"
-        for name, (features, events) in clips.items()
-        if least_frames(events_to_sequence(events), 1).sum() > -(-len(features) // stride)
-    ]
+def _check_clips(clips: dict[str, Clip], folder: Folder, stride: int) -> None:
+    """Any order fits any clip somehow, so refuse those whose times could mean nothing."""
+    problems = []
+    for name, (features, events) in clips.items():
+        clip = f"{folder.labels.clips[name].where}: {name}"
+        if least_frames(events_to_sequence(events), 1).sum() > -(-len(features) // stride):
+            problems.append(f"{clip} is too short for {len(events):,} events; raise --frame-rate")
+        elif events and not audible(features).any():
+            problems.append(f"{clip} is silent, and its labels give it events")
     if problems:
         raise InputError(problems)

@@ -5,6 +5,7 @@ alignment gives each frame a state, in order. It is scored first by the network,
 model of the features, which is fitted afresh to the alignments of each batch.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -98,6 +99,7 @@ def realign(
     *,
     lengths: Lengths = None,
     prior: float = 1.0,
+    wary: bool = False,
     refits: int = 2,
     trust: float = 0.2,
     least: int = 2,
@@ -105,7 +107,7 @@ def realign(
     """The posterior alignment of each clip's boundary sequence.
 
     The network scores frame ``t`` in a state as ``Σ_c z_tc - γ logit(ȳ_c)`` over its active classes, where
-    ``ȳ_c`` is the batch's mean probability. Each refit then regresses the `spectra` on the posterior
+    ``ȳ_c`` is the batch's mean probability, up to 0.9. Each refit then regresses the `spectra` on the posterior
     activity, and aligns again by the log-likelihood of that regression plus `trust` times that score.
 
     Parameters
@@ -117,6 +119,9 @@ def realign(
     lengths : (batch,), the number of real frames in each clip
     prior
         ``γ``. With 0, a rare class is cheapest to shrink; with 1, its rarity counts for nothing.
+    wary
+        Take ``ȳ_c`` from the clips that hold the class. Merely recognising such a clip then earns the class
+        none of it, which suits the start of training; but nor can a sound that fills its clips claim them.
     least
         As in `least_frames`.
 
@@ -135,8 +140,8 @@ def realign(
     chains = [chain_of(s, z.shape[1], size, least) for s, size in zip(sequences, sizes, strict=True)]
     sets = [torch.from_numpy(chain.sets) for chain in chains]
     held = torch.cat([rows.any(dim=0).expand(size, -1) for rows, size in zip(sets, sizes, strict=True)])
-    on, off = (F.logsigmoid(sign * z).where(held, -1e4).logsumexp(dim=0) for sign in (1, -1))
-    z = z - prior * (on - off)
+    on, off = (F.logsigmoid(sign * z).where(held | (not wary), -1e4).logsumexp(dim=0) for sign in (1, -1))
+    z = z - prior * (on - off).clamp_max(math.log(0.9 / 0.1))
     own = [clip @ rows.T for clip, rows in zip(z.split(sizes), sets, strict=True)]
 
     def aligned(scores: list[Tensor]) -> list[Alignment]:

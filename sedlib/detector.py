@@ -59,6 +59,8 @@ class Detector:
     def __post_init__(self) -> None:
         if not self.network.architecture.relative:
             raise ValueError("a detector needs a relative network, such as the preset 'detector'")
+        if self.network.readout is not None:
+            raise ValueError("a model file holds no sigma, mean_of or learned pooling; use `averaging`")
         if self.network.architecture.embedded != bool(self.encoder):
             raise ValueError("an embedded network needs an encoder, and any other takes none")
         if len(self.network.mean) != (self.encoder.size if self.encoder else self.mel.bands):

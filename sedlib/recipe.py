@@ -17,13 +17,13 @@ from sedlib.pooling import POOLINGS
 
 SCHEDULES = ("one_cycle", "plateau", "plateau_map", "halving", "constant")
 _ONLY_FOR = {  # the fields that only some losses read
-    "max_concurrence": "ctl mixed",
+    "max_concurrence": "ctl mixed",  # which once took it; stored recipes must still open
     "rule": "ctl",
     "mil_weight": "ctl realign",
     "even": "mil ctl realign",
     "warm_start bag t_operator average with_max alpha beta learn": "mil",
     "sigma mean_of": "mil slat strong ctl realign",
-    "prior refits trust least widen": "realign mixed",
+    "prior wary refits trust least widen": "realign mixed",
 }
 
 
@@ -38,7 +38,7 @@ class Recipe:
         ``"ctl"``, ``"ctc"`` over boundaries, and ``"ctc_labels"`` over the events' classes, as for phonemes.
         ``"mixed"`` learns from whichever each clip has, and is the loss of ``sedlib train``.
     pooling
-        Used by the MIL loss, and by every system to score clips and segments. Beside the six of
+        Used by the MIL loss, but for the mixed loss's own, and by every system to score clips and segments. Beside the six of
         `sedlib.pool`, MIL takes ``"family"`` for Eq. 3.27, and ``"monotonic"`` for a learned ``w(y)``.
     alpha, beta
         Of the family.
@@ -55,6 +55,8 @@ class Recipe:
         The arguments of `sedlib.ctl_loss`.
     prior, refits, trust, least, widen
         The arguments of `sedlib.alignment.realign`, and whether its targets are `widened`.
+    wary
+        The share of the steps, at the start, in which `realign` is ``wary``.
     mil_weight
         The weight of a MIL loss that is added to CTL (section 4.4) or to realignment.
     warm_start
@@ -110,6 +112,7 @@ class Recipe:
     max_concurrence: int = 1
     rule: str = "delta"
     prior: float = 1.0
+    wary: float = 0.5
     refits: int = 2
     trust: float = 0.2
     least: int = 2
@@ -167,7 +170,7 @@ class Recipe:
         for name in amounts.split():
             if not getattr(self, name) >= 0:
                 raise ValueError(f"{name} must be 0 or more; got {getattr(self, name)}")
-        for name in ("overlay", "low_pass", "noise"):
+        for name in ("overlay", "low_pass", "noise", "wary"):
             if not 0 <= getattr(self, name) <= 1:
                 raise ValueError(f"{name} must lie in [0, 1]; got {getattr(self, name)}")
         for name, value in vars(self).items():
@@ -206,7 +209,9 @@ class Recipe:
     @property
     def realignment(self) -> dict:
         """The settings of `sedlib.alignment.realign`."""
-        return {name: getattr(self, name) for name in ("prior", "refits", "trust", "least")}
+        return {name: getattr(self, name) for name in ("prior", "refits", "trust", "least")} | {
+            "wary": self.wary > 0
+        }
 
     @property
     def architecture(self) -> Architecture:
@@ -238,6 +243,8 @@ class Recipe:
 
     def at(self, step: int) -> "Recipe":
         """The recipe in force at a step, counted from 0."""
+        if self.loss in ("realign", "mixed") and step >= self.wary * self.steps:
+            return replace(self, wary=0.0)
         return replace(self, pooling="max") if step < self.warm_start else self
 
     def loss_of(self, outputs: Outputs, batch: Batch) -> Tensor:

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from calls import RATE, write_calls
@@ -21,7 +23,7 @@ def quick(table, out="events.tsv", **options):
 def test_order_alone_gives_the_times_of_calls(labels, tmp_path):
     main(["align", "audio", "order.tsv", "--out", "events.tsv", "--steps", "60", "--frame-rate", "100"])
     found, errors = read_labels("events.tsv").clips, []
-    assert list(found) == list(labels) and not list(tmp_path.glob(".*"))
+    assert found.keys() == labels.keys() and not list(tmp_path.glob(".*"))
     for name, events in labels.items():
         assert found[name].sequence() == ClipLabels("times", events).sequence()
         errors += [np.subtract(a[:2], b[:2]) for a, b in zip(found[name].events, events, strict=True)]
@@ -32,11 +34,11 @@ def test_times_are_kept_and_tags_left_out(labels, tmp_path):
     kinds = dict(zip(labels, ("tags", "order", "times") * 10, strict=True))
     write_table(tmp_path / "all.tsv", {name: ClipLabels(kinds[name], e) for name, e in labels.items()})
     given, lines = read_labels("all.tsv").clips, []
-    found = quick("all.tsv", "tracks", form="audacity", say=lines.append)
+    found = quick("all.tsv", ".", form="audacity", say=lines.append)
     tagged = {name for name, events in labels.items() if events and kinds[name] == "tags"}
     assert found.keys() == labels.keys() - tagged and lines[-2].endswith(f"left out: {len(tagged)}")
     assert all(found[name] == clip.events for name, clip in given.items() if clip.known == "times")
-    assert len(list((tmp_path / "tracks").iterdir())) == len(found)
+    assert len(list(tmp_path.glob("*.txt"))) == len(found)
 
 
 @pytest.mark.parametrize("samples", [RATE // 2, RATE // 2 + 1, RATE // 2 - 1])
@@ -56,6 +58,13 @@ def test_nothing_is_lost_and_labels_with_no_order_are_refused(labels, tmp_path):
     for out in ("order.tsv", "audio/003.wav"):
         with pytest.raises(ValueError, match="written over by this same command"):
             quick("order.tsv", out, overwrite=True)
+    (tmp_path / "labels").mkdir()
+    shutil.copy("order.tsv", "labels")
+    with pytest.raises(ValueError, match="would be read as labels"):
+        quick("labels", "labels/events.tsv")
+    wavfile.write("audio/000.wav", RATE, np.zeros(RATE, np.int16))
+    with pytest.raises(InputError, match=r"000\.wav is silent"):
+        quick("order.tsv")
     for table in ("tags.tsv", "times.tsv"):
         with pytest.raises(InputError, match="no clip has an order"):
             quick(table)

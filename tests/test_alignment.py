@@ -56,6 +56,16 @@ def test_without_the_prior_a_rare_class_shrinks():
     assert lengths == pytest.approx([2, 2 + 28 / 2], abs=0.01)  # two of four states share the spare frames
 
 
+def test_a_network_that_only_tags_a_clip_does_not_stretch_its_event():
+    logits = torch.full((4, 30, 1), -9.0)
+    logits[0] = -1
+    assert realign(logits, [[0, 1], [], [], []], wary=True)[0].active.sum() == pytest.approx(2 + 28 / 2)
+
+
+def test_a_sound_may_fill_every_clip():
+    assert realign(torch.full((1, 200, 1), 9.0), [[0, 1]])[0].edges == pytest.approx([0, 200], abs=0.01)
+
+
 def test_refits_find_the_sounds_with_no_help_from_the_network():
     rng, active = np.random.default_rng(0), torch.zeros(40, 30, 1)
     for row, onset in zip(active, rng.integers(2, 20, 40), strict=True):

@@ -11,7 +11,7 @@ from calls import RATE, background, recording, write_calls
 from scipy.io import wavfile
 from stripes import stripes
 
-from sedlib import Event, log_mel
+from sedlib import Event, log_mel, mil_loss
 from sedlib.cli import main
 from sedlib.data.augment import band_limit, overlaid, recolour
 from sedlib.data.batches import collate
@@ -21,7 +21,6 @@ from sedlib.data.splitting import folder_corpus, set_aside
 from sedlib.data.survey import choose_sample_rate, mel_at, survey
 from sedlib.fitting import RECIPE, fit
 from sedlib.labelfiles import ClipLabels, InputError, write_table
-from sedlib.mixed import even_mil_loss
 from sedlib.models import Outputs
 from sedlib.report.experiment import book_recipe
 from sedlib.report.results import get_results
@@ -197,9 +196,9 @@ def test_a_rare_class_s_threshold_stays_near_the_common_one():
 
 def test_times_choose_each_class_s_output_and_smoothing():
     probs = np.full((100, 6), 0.1, dtype=np.float32)
-    probs[20:60, 0] = probs[70, 1] = probs[65:76, 4] = probs[10, 2] = probs[5:30, 5] = 0.9
+    probs[20:60, 0] = probs[70, 1] = probs[65:76, 4] = probs[10, 2] = probs[5:40, 5] = 0.9
     probs[[30, 31, 40], 0] = 0.1
-    events = [Event(2, 6, 0), Event(7, 7.1, 1), Event(0.5, 3, 2)]
+    events = [Event(2, 6, 0), Event(7, 7.1, 1), Event(0.5, 4, 2)]
     outputs, widths, _ = tune_on_times([probs], [Clip(None, events)], 10)
     assert (outputs.tolist(), widths.tolist()) == ([0, 1, 5], [5, 1, 1])
     assert lasting([probs[:, 3:]]).tolist() == [False, False, True]
@@ -207,7 +206,7 @@ def test_times_choose_each_class_s_output_and_smoothing():
 
 def test_a_class_in_most_clips_is_not_cheapest_marked_everywhere():
     logits, tags = torch.zeros(10, 5, 1, requires_grad=True), torch.arange(10)[:, None] > 0
-    even_mil_loss(logits, tags, "linear", None).backward()
+    mil_loss(logits, tags, "linear", even=True).backward()
     assert logits.grad.sum() == pytest.approx(0, abs=1e-7) and logits.grad[0].sum() > 0
 
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 from conftest import ROOT, needs
 
-from sedlib import Event
+from sedlib import Event, aligning
 from sedlib.data import MIXED
 from sedlib.evaluation import Predictions
 from sedlib.fitting import RECIPES
@@ -141,11 +141,14 @@ def test_published_records_are_small_whole_and_from_committed_code():
     for record in map(Record, paths):
         assert find_record(PUBLISHED, configuration(record["config"]), record["seed"]).path == record.path
         assert len(record["provenance.commit"]) == 12
-        if "labels" in record["config"]:  # a trial of the commands, whose defaults must still be these
-            assert Recipe(**record["recipe"]) == RECIPES[configuration(record["config"]).features]
+        config = configuration(record["config"])
+        if isinstance(config, Trial):  # of the commands, whose defaults must still be these
+            assert Recipe(**record["recipe"]) == (
+                aligning.RECIPE if config.align else RECIPES[config.features]
+            )
         if "thresholds" not in record.data:
             continue
-        pictured = record["seed"] == 0 and configuration(record["config"]).features == "logmel"
+        pictured = record["seed"] == 0 and config.features == "logmel" and config.examples
         assert ("examples" in record.data) == pictured
         assert sum(record["false_alarms"].values()) == record["scores.test.tags.segment.fp"].sum()
         shifted = record["config.corpus"] in MIXED and record["config"].get("shifted", True)
