@@ -30,12 +30,13 @@ SYSTEMS = {
 
 
 def plainly(recipe):
-    """Train the sharp outputs by one loss alone, keep them, and tune them under the recipe's own pooling."""
+    """Train the sharp outputs by one loss alone, keep them, and tune them on tags under the recipe's own pooling."""
 
     def loss(out, batch, _):
         return recipe.loss_of(out._replace(logits=out.logits.chunk(2, dim=2)[0]), batch)
 
     yield patch.dict("sedlib.objectives.LOSSES", mixed=loss)  # by name: a worker would get a copy of the dict
+    yield patch("sedlib.tuning.GUESSED", ())
     yield patch("sedlib.tuning.lasting", lambda probs: np.zeros(probs[0].shape[1], dtype=bool))
     yield patch("sedlib.tuning._clip_scores", lambda probs: pool(probs, recipe.pooling)[0].numpy())
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from sedlib.alignment import realign, realigned_targets
+from sedlib.alignment import frame_spectra, realign, realigned_targets
 from sedlib.data.batches import Batch
 from sedlib.data.corpus import Clip
 from sedlib.labels import Event, events_to_sequence
@@ -20,7 +20,7 @@ from sedlib.pooling import running_mean
 STEADY = 15  # frames in the running mean of a steady output; at 20 a second, a deviation of 0.2 s
 BETA = 0.5  # of the power pooling of a steady output
 MIL_WEIGHT = 0.1  # beside realignment
-TOGETHER = 64  # clips
+TOGETHER = 20_000  # frames
 
 
 def mixed_loss(logits: Tensor, lengths: Tensor, batch: Batch, spectra: Tensor, **realignment: Any) -> Tensor:
@@ -64,15 +64,18 @@ def mixed_loss(logits: Tensor, lengths: Tensor, batch: Batch, spectra: Tensor, *
 def align_clips(network: CRNN, clips: Sequence[Clip], frame_rate: float) -> list[list[Event]]:
     """Each clip's events, with the times that a network of this loss gives their order.
 
-    `frame_rate` is that of the network's output. The clips' own times count only for their order. Nothing is
-    refitted, since a trained network aligns better alone; the prior is that of about `TOGETHER` clips.
+    `frame_rate` is that of the network's output. The clips' own times count only for their order. The
+    network is trusted as much as the Gaussian model, which is fitted to about `TOGETHER` frames at a time.
     """
-    found, count = {}, -(-len(clips) // TOGETHER)
+    stride, found = network.architecture.stride, {}
+    count = min(len(clips), -(-sum(len(clip.features) for clip in clips) // (stride * TOGETHER)))
     for rows in (range(first, len(clips), count) for first in range(count)):
-        outputs = (network(clips[row].features[None].to(network.mean.device)).cpu() for row in rows)
+        features = [clips[row].features[None] for row in rows]
+        outputs = (network(x.to(network.mean.device)).cpu() for x in features)
         logits = [torch.cat(_outputs(z, None)).mean(dim=0) for z in outputs]
-        sequences = [events_to_sequence(clips[row].events) for row in rows]
-        aligned = realign(pad_sequence(logits, batch_first=True), sequences, lengths=list(map(len, logits)))
+        spectra = pad_sequence([frame_spectra(x, stride)[0] for x in features], batch_first=True)
+        sequences, lengths = [events_to_sequence(clips[row].events) for row in rows], list(map(len, logits))
+        aligned = realign(pad_sequence(logits, True), sequences, spectra, lengths=lengths, trust=1.0)
         for row, sequence, alignment in zip(rows, sequences, aligned, strict=True):
             found[row] = alignment.events(sequence, frame_rate)
     return [found[row] for row in range(len(clips))]

@@ -144,7 +144,7 @@ class CRNN(nn.Module):
             frames = values[heard]
         in_decibels = self.architecture.relative and not self.architecture.embedded
         self.mean.copy_(frames.mean(dim=0))
-        self.std.copy_(frames.std(dim=0).clamp_min(1.0 if in_decibels else 1e-3))
+        self.std.copy_(frames.std(dim=0).nan_to_num().clamp_min(1.0 if in_decibels else 1e-3))
 
     def _heard(self, frames: Tensor) -> tuple[Tensor, Tensor]:
         """What a relative network takes of ``(frames, bands)``, and which frames are not silence."""

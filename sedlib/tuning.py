@@ -23,6 +23,7 @@ TRUST = 4  # with so many examples, a class's own threshold counts as much as th
 RANGE = (0.2, 0.8)
 LONG = 2 * STEADY  # frames
 COMMON = 0.7  # a class in a greater share of the clips may seem lasting only because little says otherwise
+GUESSED = ("order",)  # the kinds of label whose times are found by alignment
 
 
 class Rule(NamedTuple):
@@ -66,10 +67,10 @@ def tune_rule(network: CRNN, corpus: Corpus, encoder: Whisper | None = None) -> 
     thresholds = cautious_thresholds(pooled, tags, np.minimum(tags.sum(axis=0), (~tags).sum(axis=0)))
     widths = np.ones(classes, dtype=int)
 
-    ordered = [clip for clip in clips if clip.known == "order"]
+    ordered = [clip for clip in clips if clip.known in GUESSED]
     guessed = iter(align_clips(network, ordered, both.frame_rate))
-    timed = [Clip(clip.features, next(guessed)) if clip.known == "order" else clip for clip in clips]
-    for kinds in [("order", "times")] * bool(ordered) + [("times",)]:  # real times have the last word
+    timed = [Clip(clip.features, next(guessed)) if clip.known in GUESSED else clip for clip in clips]
+    for kinds in [(*GUESSED, "times")] * bool(ordered) + [("times",)]:  # real times have the last word
         rows = [i for i, clip in enumerate(clips) if clip.known in kinds]
         use = tags[rows].sum(axis=0) >= (1 if len(rows) == len(clips) else TRUST)
         if use.any():

@@ -7,7 +7,7 @@ from scipy.io import wavfile
 
 from sedlib.aligning import align
 from sedlib.cli import main
-from sedlib.labelfiles import ClipLabels, InputError, read_labels, write_table
+from sedlib.labelfiles import ClipLabels, InputError, NamedEvent, read_labels, write_table
 
 
 @pytest.fixture
@@ -20,14 +20,20 @@ def quick(table, out="events.tsv", **options):
     return align("audio", table, out, **{"steps": 2, "batch_size": 2, "say": len} | options)
 
 
-def test_order_alone_gives_the_times_of_calls(labels, tmp_path):
-    main(["align", "audio", "order.tsv", "--out", "events.tsv", "--steps", "60", "--frame-rate", "100"])
+def test_order_alone_gives_the_times_of_brief_calls_and_of_a_hum_that_fills_its_clips(labels, tmp_path):
+    for name in list(labels)[::3]:
+        samples = wavfile.read(f"audio/{name}")[1]
+        hum = 300 * np.sin(2 * np.pi * 4500 / RATE * np.arange(len(samples)))
+        wavfile.write(f"audio/{name}", RATE, samples + hum.astype(np.int16))
+        labels[name].insert(0, NamedEvent(0, len(samples) / RATE, "hum"))
+    write_table(tmp_path / "order.tsv", {name: ClipLabels("order", e) for name, e in labels.items()})
+    main(["align", "audio", "order.tsv", "--out", "events.tsv", "--steps", "60", "--frame-rate", "50"])
     found, errors = read_labels("events.tsv").clips, []
     assert found.keys() == labels.keys() and not list(tmp_path.glob(".*"))
     for name, events in labels.items():
         assert found[name].sequence() == ClipLabels("times", events).sequence()
         errors += [np.subtract(a[:2], b[:2]) for a, b in zip(found[name].events, events, strict=True)]
-    assert np.median(np.abs(errors)) < 0.03
+    assert np.median(np.abs(errors)) < 0.02 and np.abs(errors).max() < 0.15
 
 
 def test_times_are_kept_and_tags_left_out(labels, tmp_path):
