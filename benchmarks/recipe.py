@@ -30,7 +30,7 @@ SYSTEMS = {
 
 
 def plainly(recipe):
-    """Train the sharp outputs by one loss alone, keep them, and tune them on tags under the recipe's own pooling."""
+    """Train the sharp outputs by one loss alone, keep them, and tune them on tags under its own pooling."""
 
     def loss(out, batch, _):
         return recipe.loss_of(out._replace(logits=out.logits.chunk(2, dim=2)[0]), batch)

@@ -107,8 +107,8 @@ def realign(
     """The posterior alignment of each clip's boundary sequence.
 
     The network scores frame ``t`` in a state as ``Σ_c z_tc - γ logit(ȳ_c)`` over its active classes, where
-    ``ȳ_c`` is the batch's mean probability, up to 0.9. Each refit then regresses the `spectra` on the posterior
-    activity, and aligns again by the log-likelihood of that regression plus `trust` times that score.
+    ``ȳ_c`` is the batch's mean probability, up to 0.9. Each refit then regresses the `spectra` on the
+    posterior activity, and aligns again by that regression's log-likelihood plus `trust` times that score.
 
     Parameters
     ----------

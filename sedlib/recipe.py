@@ -38,8 +38,9 @@ class Recipe:
         ``"ctl"``, ``"ctc"`` over boundaries, and ``"ctc_labels"`` over the events' classes, as for phonemes.
         ``"mixed"`` learns from whichever each clip has, and is the loss of ``sedlib train``.
     pooling
-        Used by the MIL loss, but for the mixed loss's own, and by every system to score clips and segments. Beside the six of
+        Used by the MIL loss, and by every system to score clips and segments. Beside the six of
         `sedlib.pool`, MIL takes ``"family"`` for Eq. 3.27, and ``"monotonic"`` for a learned ``w(y)``.
+        The mixed loss has poolings of its own.
     alpha, beta
         Of the family.
     sigma, mean_of

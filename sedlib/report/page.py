@@ -99,13 +99,14 @@ def verdict(claim: Claim, source: str) -> None:
             f"<details><summary>Comparisons ({tally})</summary>{_table(pd.DataFrame(rows).T, 2)}</details>"
         )
     text = f"{claim.statement} ({claim.paper}, {claim.where})."
-    heading = f"Claim {claim.number}: {claim.verdict}."
+    kind, outcome = claim.heading
+    heading = f"{kind} {claim.number}: {outcome}."
     _html(
         f'<div class="sed-claim {claim.verdict.replace(" ", "-")}"><p><b>{heading}</b> {escape(text)} '
         f'<span class="sed-source">{escape(source)}.</span></p>{detail}</div>',
         f"{heading} {text}",
     )
-    quote("claim", **{str(claim.number): claim.verdict})
+    quote(kind.lower(), **{str(claim.number): outcome})
 
 
 def play(sounds: dict[str, np.ndarray]) -> None:

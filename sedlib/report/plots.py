@@ -37,6 +37,7 @@ COLOURS = {
     "means": "#88CCEE",
     "gaussian": "#6655BB",
     "smoothed": "#AA3377",
+    "steady": "#6655BB",
     "realign": "#CC3311",
     "features": "#333333",  # pooled before the classifier, by any operator
     "log-mel": "#777777",

@@ -58,6 +58,22 @@ class Claim:
             else "reproduced"
         )
 
+    @property
+    def heading(self) -> tuple[str, str]:
+        """What it is called, and how it came out."""
+        return "Claim", self.verdict
+
+
+@dataclass(frozen=True)
+class Goal(Claim):
+    """A claim of this book's own. `where` gives its setting."""
+
+    paper: str = "our goal"
+
+    @property
+    def heading(self) -> tuple[str, str]:
+        return "Goal", {"reproduced": "met", "not reproduced": "missed"}.get(self.verdict, self.verdict)
+
 
 def higher(statement: str, a: ArrayLike, b: ArrayLike | float) -> Comparison:
     """Welch's test that the mean of `a` is above that of `b`; a one-sample t-test if `b` is a number."""

@@ -28,9 +28,9 @@ def class_f1(results: Results, system: str, task: str, *, tuned_on: str = "tags"
     return 100 * np.array([c.class_f1 for c in counts(results, system, task, tuned_on=tuned_on)])
 
 
-def frame_f1(results: Results, system: str) -> np.ndarray:
-    """As in the thesis's chapter 4: test macro frame F1, with thresholds tuned on validation frames."""
-    return score(results, system, "frame.macro_f1", tuned_on="frames")
+def frame_f1(results: Results, system: str, tuned_on: str = "frames") -> np.ndarray:
+    """As in the thesis's chapter 4: test macro frame F1, by default with thresholds tuned on frames."""
+    return score(results, system, "frame.macro_f1", tuned_on=tuned_on)
 
 
 def token_error(results: Results, system: str) -> np.ndarray:
