@@ -123,7 +123,7 @@ def realign(
         Take ``ȳ_c`` from the clips that hold the class. Merely recognising such a clip then earns the class
         none of it, which suits the start of training; but nor can a sound that fills its clips claim them.
     least
-        As in `least_frames`.
+        The frames that an event must last, where the clip has room; 0 also lets events of one class touch.
 
     Examples
     --------
