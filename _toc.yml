@@ -17,9 +17,13 @@ parts:
     chapters:
       - file: book/chapters/08_ctc
       - file: book/chapters/09_ctl
-  - caption: In practice
+  - caption: Going further
     chapters:
       - file: book/chapters/10_transfer
+      - file: book/chapters/11_learned_pooling
+      - file: book/chapters/12_beyond_ctl
+  - caption: In practice
+    chapters:
       - file: book/chapters/13_own_recordings
   - caption: Manual
     chapters:

@@ -559,7 +559,7 @@ page.verdict(CLAIMS[19](main), main.source())
 # - On sustained sounds it does not cluster as CTC can. Where they also overlap, it recovers a good part of what tags
 #   leave out.
 # - Nothing in it rewards duration. On short, distinctive sounds it learns the order almost perfectly, with spikes,
-#   and localises worse than tags.
+#   and localises worse than tags. [Chapter 12](12_beyond_ctl) mends that.
 # - The product rule is the more principled, and fails: neighbouring frames are not independent.
 #
 # ## Exercises

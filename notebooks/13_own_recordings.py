@@ -124,12 +124,13 @@ run(
 #
 # **Each class has two outputs.** Max pooling finds a brief call exactly, but marks only a sliver of a long sound
 # ([chapter 5](05_five_poolings.ipynb)). So a *sharp* output learns from max pooling and linear softmax together, and a
-# *steady* output is averaged over 11 frames before linear softmax pools it. If the steady output's detections last well
-# beyond those 11 frames, the sound is a long one, and that output is kept. The `mean` column shows where it was.
+# *steady* output from [steady pooling](11_learned_pooling.ipynb#steady-pooling), with a running mean of 15 frames for its
+# Gaussian. If the steady output's detections last well beyond those 15 frames, the sound is a long one, and that output
+# is kept. The `mean` column shows where it was.
 #
 # **Each clip is taught what is known of it.** As the thesis suggests (§4.6 of {cite:t}`wang2018`), the losses add up:
-# cross-entropy on frames for the clips with times, the pooled losses for the others, and
-# [CTL](09_ctl.ipynb) as well for those with order.
+# cross-entropy on frames for the clips with times, [realignment](12_beyond_ctl.ipynb) for those with order, and the
+# pooled losses for those with tags.
 #
 # ## Detect
 

@@ -13,6 +13,7 @@ from sedlib.fitting import RECIPES
 from sedlib.recipe import Recipe
 from sedlib.report import results
 from sedlib.report.claims import CLAIMS, frame_f1, score
+from sedlib.report.claims.beyond import best_pooling, order_closes_two_thirds, steady_pooling_leads
 from sedlib.report.claims.five_poolings import WEIGHTED
 from sedlib.report.experiment import Experiment, Trial, book_recipe, configuration
 from sedlib.report.measures import _by_length
@@ -185,12 +186,32 @@ def order_systems(corpus):
     return get_results({name: book_recipe(corpus, **c) for name, c in changes.items()}, seeds=range(3))
 
 
-@pytest.mark.parametrize("corpus", ["esc10", "finch"])
-def test_the_readme_s_figures_for_order_are_the_records(corpus, monkeypatch):
+def finalists(corpus):
+    recipe = book_recipe(corpus)
+    plain = replace(recipe, shifted=False)
+    systems = {"linear": recipe if corpus in MIXED else plain}
+    if corpus not in MIXED:
+        systems["max"] = replace(plain, pooling="max")
+        systems["noisy_or"] = replace(plain, pooling="noisy_or", output_bias=-6.0)
+    systems["steady"] = replace(plain, pooling="family", beta=0.5, sigma=2.0, with_max=True, even=True)
+    systems["realign"] = replace(plain, loss="realign", mil_weight=0.1, even=True)
+    systems["strong"] = replace(recipe, loss="strong", pooling="max")
+    ctl = get_results({"ctl": replace(recipe, loss="ctl")}, seeds=range(3))
+    return Results(get_results(systems, seeds=range(5)) | ctl)
+
+
+@pytest.mark.parametrize("corpus", ["esc10", "finch", "arctic"])
+def test_the_readme_s_frame_scores_are_the_records_and_the_goals_follow_them(corpus, monkeypatch):
     monkeypatch.setenv(PUBLISHED_ONLY, "1")
-    found = order_systems(corpus)
-    row = " | ".join(f"{frame_f1(found, name).mean():.1f}" for name in found)
+    found = finalists(corpus)
+    columns = best_pooling(found), "steady", "ctl", "realign", "strong"
+    row = " | ".join(f"{frame_f1(found, name).mean():.1f}" for name in columns)
     assert f"| `{corpus}` | {row} |" in (ROOT / "README.md").read_text(encoding="utf-8")
+    swapped = Results(found | {"steady": found["linear"], "linear": found["steady"]})
+    swapped["realign"] = found["linear"]
+    for goal in (steady_pooling_leads, order_closes_two_thirds):
+        assert [goal(found, tuned_on=on).heading[1] for on in ("frames", "tags")] == ["met", "met"]
+        assert goal(swapped).heading[1] == "missed"
 
 
 def test_claims_about_order_follow_their_records(monkeypatch):
