@@ -118,7 +118,7 @@ page.widget("learned")
 # recordings. `steady` is the method that [we build below](#steady-pooling).
 
 # %%
-SCALES = {"book": {}, "quick": dict(steps=150, validations=3, held_out=100)}
+SCALES = {"book": {}, "quick": dict(steps=100, validations=2, held_out=60)}
 IDEAS = {
     "auto-pool": dict(pooling="family", alpha=1.0, beta=0.0, learn="alpha"),
     "power pooling": dict(pooling="family", learn="beta"),
@@ -189,8 +189,8 @@ for name, results in screened.items():
     )
 
 # %% [markdown]
-# Learning the weights gains little. Power pooling and the monotonic weighting end where they began, near linear
-# softmax, and auto-pool is a few points ahead. Seeds alone move a score by about a point, and by three on `finch`.
+# Learning the weights gains little. Power pooling and the monotonic weighting score about the same as linear
+# softmax, and auto-pool is one to eight points ahead. Seeds alone move a score by about a point, and by three on `finch`.
 #
 # Knowing about neighbours gains a lot. On `finch`, max pooling has {glue:text}`screen_finch_max`%, and the same maximum over
 # means of five frames has {glue:text}`screen_finch_max_of_means`%. On `arctic` that plain method is the best of all.

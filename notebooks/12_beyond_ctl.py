@@ -161,7 +161,7 @@ for ax, (refits, found) in zip(axes, guesses.items(), strict=True):
 axes[0].set_yticks([0.4, 1.4, 2.4], ["class 0", "class 1", "class 2"])
 page.show(
     figure,
-    "The order alone gives a vague first guess, and a few refits make it exact. Curves are the posterior from 0 to 1, and grey is the reference. This is the first of the 40 clips.",
+    "The order alone gives a vague first guess, and a few refits make it all but exact. Curves are the posterior from 0 to 1, and grey is the reference. This is the first of the 40 clips.",
     alt="The posterior activity of each class in one clip after 0, 1 and 4 refits, over the reference events.",
 )
 
@@ -185,7 +185,7 @@ page.show(
 # poolings we keep the three that led [chapter 11's screen](11_learned_pooling.ipynb#the-screen), and take the best.
 
 # %%
-SCALES = {"book": {}, "quick": dict(steps=150, validations=3, held_out=100)}
+SCALES = {"book": {}, "quick": dict(steps=100, validations=2, held_out=60)}
 REALIGN = dict(loss="realign", mil_weight=0.1, even=True)
 WITHOUT = {
     "no prior": dict(prior=0.0),
@@ -340,7 +340,7 @@ if ablated:
 # on these two corpora, where every clip is full of events.
 #
 # Some ideas did not survive the screen, and are not in the library: a start from CTL, or a CTL term, which helps
-# birdsong and ruins speech; terms for loudness; and a pattern for each state of each clip. We did not try a full
+# birdsong and harms speech; terms for loudness; and a pattern for each state of each clip. We did not try a full
 # model of duration {cite:p}`hayashi2017`, or a second network trained on the first one's alignments.
 #
 # ## Onsets and offsets

@@ -223,7 +223,7 @@ def percent(results, path):
 page.score_table(
     kinds,
     {title: percent(song, path) for title, path in MEASURES.items()},
-    "Test scores in percent. Any kind of label finds most notes; their lengths need some times.",
+    "Test scores in percent. Any kind of label finds most notes; their lengths need order or times.",
     source=song.source(),
 )
 for key, path in {"event": "scores.event.f1", "fine": "scores.fine.macro_f1"}.items():
@@ -250,14 +250,14 @@ with suppress(KeyError):  # only seed 0 keeps an example
     )
 
 # %% [markdown]
-# Tags are enough to count most notes: their event F1 is {glue:text}`event_tags`%, and order raises it to
-# {glue:text}`event_order`%. That score is lenient here, since its collar of 0.2 s is longer than a note. Segments of
-# 10 ms tell the rest. From tags or order the detector marks a part of each note, for a macro F1 of
-# {glue:text}`fine_tags`% and {glue:text}`fine_order`%: nothing in those labels says how long a note lasts. Times for one
-# clip in ten bring it to {glue:text}`fine_mixed`%, against {glue:text}`fine_times`% with times for all.
+# From tags, the detector finds most notes to within a second, but marks them in part or in pieces. Its macro F1 on
+# segments of 10 ms is {glue:text}`fine_tags`%, and its event F1 {glue:text}`event_tags`%, which varies widely between runs: most notes are in
+# most clips, so tags say little about them. Order raises the two to {glue:text}`fine_order`% and {glue:text}`event_order`%. Times for one
+# clip in ten give {glue:text}`fine_mixed`% on those fine segments, and times for all {glue:text}`fine_times`%.
 #
-# Even times leave an event F1 of {glue:text}`event_times`%. Look at the run of notes near the end of the clip. They
-# touch, and a run of active frames is one event. Each system here is a single run, so read nothing into a few points.
+# On events, order even beats the {glue:text}`event_times`% from times. Look at the run of notes near the end of the clip. They
+# touch, and a run of active frames is one event; realignment leaves a frame between them. Each system here is a
+# single run, so read nothing into a few points.
 #
 # ## One recipe, three corpora
 #
@@ -289,7 +289,8 @@ page.table(
 )
 
 # %% [markdown]
-# The mixture gains much less on `esc10` and `arctic` than on one bird's song, whose notes hardly vary. On `esc10` the
+# Order comes close to times on `arctic` and `esc10`. The mixture is a disappointment on `arctic`, where it does
+# little better than tags: we suspect that its many tagged clips pull the sharp outputs towards spikes. On `esc10` the
 # event scores are poor throughout, since long sounds are found in pieces. Its scores are also well under
 # [chapter 5's](05_five_poolings.ipynb), where the network has a GRU, hears absolute levels, and gets a fresh mixture at
 # every step in place of one fixed hour.
@@ -325,8 +326,8 @@ page.table(
 #   chose.
 # - Label each clip completely, and keep clips that lack each class. Tags say nothing about a class that is in every
 #   clip.
-# - Tags and order tell you where events are, and little about how long they last. Timing a small share of the clips
-#   helps, most of all for calls that vary little, and lets you measure the result.
+# - Tags tell you where events are, and little about how long they last. Order tells you both, nearly as well as times
+#   do. Time a few clips all the same, to measure the result.
 # - With few clips of everyday sounds, try `--features whisper`, from [chapter 10](10_transfer).
 # - A validation score from a handful of clips is a guess. Judge a detector on recordings from another day.
 #
