@@ -41,7 +41,8 @@ def test_a_page_works_offline_on_a_phone(browser, name):
         assert tab.evaluate(
             "[...document.querySelectorAll('article img')].every(i => i.naturalWidth && i.alt)"
         )
-        assert tab.locator("[id$=-widget] [role=slider]").count() == 24 * ("03_" in name or "09_" in name)
+        sliders = {"chapters/03": 24, "chapters/09": 24, "chapters/11": 36}.get(name[:11], 0)
+        assert tab.locator("[id$=-widget] [role=slider]").count() == sliders
         links = tab.eval_on_selector_all("a[href]", "links => links.map(link => link.href)")
     local = {url2pathname(urlparse(urldefrag(link).url).path) for link in links if link.startswith("file:")}
     assert [target for target in local if not Path(target).exists()] == []
