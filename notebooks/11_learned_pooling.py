@@ -115,7 +115,8 @@ page.widget("learned")
 # With so many ideas, one would win on the test clips by luck. So we first screen them with one seed, on validation clips.
 # The measure is that of chapters 8 and 9: macro frame F1, with thresholds tuned on frames. Every system has its corpus's
 # usual network and steps. Noisy-or starts from the low bias that [chapter 4](04_max_and_noisy_or) found it to need on
-# recordings. `steady` is the method that [we build below](#steady-pooling).
+# recordings. `steady` is the method that [we build below](#steady-pooling). Its settings were
+# searched with another seed than those of these tables.
 
 # %%
 SCALES = {"book": {}, "quick": dict(steps=100, validations=2, held_out=60)}
@@ -311,7 +312,7 @@ page.table(
 # there is no clear link, and on `arctic` the link for $\alpha$ is the opposite. On no corpus does $\sigma$ follow
 # length.
 #
-# The larger effect is common to all classes: $\alpha$ and $\beta$ grow, $\sigma$ shrinks, and the monotonic weighting
+# The larger effect is common to nearly all classes: $\alpha$ and $\beta$ grow, $\sigma$ shrinks, and the monotonic weighting
 # puts nearly all its weight on the surest frames. That is no accident. These settings are learned from the *tagging*
 # loss, and a clip is tagged best by its clearest frame. Nothing rewards them for localising.
 #

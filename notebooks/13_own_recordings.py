@@ -290,7 +290,8 @@ page.table(
 
 # %% [markdown]
 # Order comes close to times on `arctic` and `esc10`. The mixture is a disappointment on `arctic`, where it does
-# little better than tags: we suspect that its many tagged clips pull the sharp outputs towards spikes. On `esc10` the
+# little better than tags: we suspect that its many tagged clips pull the sharp outputs towards spikes, the
+# more so at its higher frame rate. On `esc10` the
 # event scores are poor throughout, since long sounds are found in pieces. Its scores are also well under
 # [chapter 5's](05_five_poolings.ipynb), where the network has a GRU, hears absolute levels, and gets a fresh mixture at
 # every step in place of one fixed hour.
