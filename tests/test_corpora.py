@@ -89,6 +89,7 @@ def test_label_statistics_worked_by_hand():
     found = label_statistics([[(0, 4, 0), (2, 3, 1)], [(5, 6, 0)], []], [10, 10, 10], 2, 0.3)
     assert found.pop("frequency") == pytest.approx([2 / 3, 1 / 3])
     assert found.pop("coverage") == pytest.approx([0.25, 0.1])
+    assert found.pop("class_seconds") == pytest.approx([2.5, 1])
     expected = {
         "events_a_clip": 1,
         "one_event": 1 / 3,
