@@ -4,12 +4,10 @@ VENV ?= .venv
 INSTALLED ?= $(VENV)/installed
 BIN := $(VENV)/bin
 
-.PHONY: book test data reproduce rescore bench lint check-site check-training notebooks clean
+.PHONY: book test data reproduce rescore bench lint check-site check-training check-install notebooks clean
 
 book: $(INSTALLED)
-	$(BIN)/python -m sedlib.report.runner book
-	$(BIN)/jupyter-book build . -W -n --keep-going --all --quiet
-	@echo "Open _build/html/index.html"
+	$(BIN)/python -m sedlib.book
 
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
@@ -38,6 +36,9 @@ check-site: book
 
 check-training: $(INSTALLED)
 	$(BIN)/pytest -m slow
+
+check-install: $(INSTALLED)
+	$(BIN)/pytest -m install
 
 notebooks: $(INSTALLED)
 	$(BIN)/ruff format --quiet --line-length 86 notebooks/*.py

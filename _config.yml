@@ -1,20 +1,14 @@
 title: Sound Event Detection with Weak Labels
 author: the sedlib authors
 copyright: "2026"
-exclude_patterns: [.*, _build, build, benchmarks, notebooks, sedlib, tests, "*.egg-info", "*.ipynb", README.md, CHANGELOG.md]
+exclude_patterns: [.*, _build, "**/.ipynb_checkpoints"]
 bibtex_bibfiles: [book/references.bib]
 
 execute:
-  execute_notebooks: "off"  # papermill has executed them: see sedlib/report/runner.py
-
-html:
-  home_page_in_navbar: true
+  execute_notebooks: "off"  # papermill has executed them: `make book` or `sedlib book` does both
 
 parse:
   myst_enable_extensions: [colon_fence, dollarmath]
-
-launch_buttons:
-  binderhub_url: ""
 
 sphinx:
   extra_extensions:
@@ -29,6 +23,10 @@ sphinx:
     default_role: code
     html_css_files: [book.css]
     html_static_path: [book/_static]
+    html_theme_options:
+      home_page_in_toc: true
+      use_download_button: false  # each chapter links to notebooks that need no Sphinx
+    include_patterns: [book, "book/**"]
     myst_heading_anchors: 3
     napoleon_use_param: false
     napoleon_use_rtype: false

@@ -25,6 +25,16 @@ parts:
   - caption: In practice
     chapters:
       - file: book/chapters/13_own_recordings
+  - caption: Looking back
+    chapters:
+      - file: book/claims
+      - file: book/glossary
+      - file: book/notation
+      - file: book/references
+  - caption: For lecturers
+    chapters:
+      - file: book/teaching
+      - file: book/own_copy
   - caption: Manual
     chapters:
       - file: book/commands
@@ -34,5 +44,3 @@ parts:
       - file: book/records
       - file: book/api
       - file: book/development
-      - file: book/notation
-      - file: book/references

@@ -39,14 +39,14 @@ plots.use_style()
 # Here are ten seconds from `synthetic`, the corpus that is built into `sedlib`. Before you look at the figure,
 # play the clip and try to write down what happens when.
 
-# %%
+# %% name="listen"
 corpus = load_corpus("synthetic")
 names, clips = corpus.classes, corpus.splits["test"]
 index = np.flatnonzero(clips.tags.sum(axis=1) == 3)[2]  # a clip with three classes
 waveform, events, _ = clips.mix(index)
 page.play({"A soundscape": waveform})
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input"] name="scene"
 figure, (top, middle, bottom) = plt.subplots(
     3, figsize=(7, 4.4), sharex=True, height_ratios=[2, 3, 2]
 )
@@ -96,7 +96,7 @@ page.play(sounds)
 # Those pictures are also the network's input. They are made in three steps.
 #
 # 1. **Cut and transform.** Every 25 ms, take the 64 ms around that instant: one such slice is a **frame**. Fade it in
-#    and out with a smooth bump, the *Hann window* $h$, so that the cuts do not click. Then compare it with sine waves
+#    and out with a smooth bump, the *Hann window*, so that the cuts do not click. Then compare it with sine waves
 #    of many frequencies, to find how much power it has at each. That comparison is the **Fourier transform**.
 # 2. **Group frequencies.** We hear 200 and 300 Hz as far apart, and 6,200 and 6,300 Hz as nearly the same. The
 #    **mel** scale follows the ear: 64 triangular filters $M$ sum the power in bands that widen as the frequency
@@ -104,12 +104,12 @@ page.play(sounds)
 # 3. **Take the logarithm.** Audible powers span many factors of ten. In **decibels**, making a sound louder adds a
 #    constant to its picture and leaves the pattern as it was.
 #
-# Write $s_i[m]$ for the samples of frame $i$, and $\mathrm{j}$ for $\sqrt{-1}$. The $k$th sine wave makes $k$ cycles in
-# $N$ samples. The power that it finds, and the feature of band $b$, are
+# Write $a_i[m]$ for the faded samples of frame $i$, and $\mathrm{j}$ for $\sqrt{-1}$. The $k$th sine wave makes $k$ cycles in
+# $N$ samples. The power that it finds, and the feature of band $f$, are
 #
-# $$P_{ik} = \Big|\sum_m h[m]\, s_i[m]\, e^{-2\pi \mathrm{j} km/N}\Big|^2$$
+# $$P_{ik} = \Big|\sum_m a_i[m]\, e^{-2\pi \mathrm{j} km/N}\Big|^2$$
 #
-# $$x_{ib} = 10 \log_{10} \sum_k M_{bk} P_{ik}$$
+# $$x_{if} = 10 \log_{10} \sum_k M_{fk} P_{ik}$$
 #
 # A frame has 1,024 samples. The thesis pads it with zeros to $N = 4096$, which draws the same spectrum on a finer
 # grid; our training runs skip the padding, to save time. With the thesis's settings and librosa's filters {cite:p}`mcfee2015`, that is five lines.
@@ -384,7 +384,7 @@ page.table(
 #
 # ```{exercise} Turning up the volume
 # :label: ex-gain
-# Multiply a waveform by 10. What happens to its log-mel features? Derive the answer, then check it.
+# **Derive.** Multiply a waveform by 10. What happens to its log-mel features? Derive the answer, then check it.
 # ```
 #
 # ```{solution-start} ex-gain
@@ -403,8 +403,8 @@ assert torch.allclose(change, torch.tensor(20.0), atol=0.01)
 #
 # ```{exercise} The length of the window
 # :label: ex-window
-# Predict how the phone's trill, a quick alternation of two notes, looks through a window of 8 ms and through one
-# of 256 ms. Then draw them, using the `mel` argument of `sedlib.log_mel`.
+# **Predict, then run.** How will the phone's trill, a quick alternation of two notes, look through a window of 8 ms and through one
+# of 256 ms? Draw them with the `mel` argument of `sedlib.log_mel`.
 # ```
 #
 # ```{solution-start} ex-window
@@ -438,7 +438,7 @@ page.show(
 #
 # ```{exercise} How much do the labels leave open?
 # :label: ex-open
-# Take one class and a clip of 100 frames. How many patterns of active frames agree with the tag *absent*, with the
+# **Derive.** Take one class and a clip of 100 frames. How many patterns of active frames agree with the tag *absent*, with the
 # tag *present*, and with the order label `<dog> </dog>`?
 # ```
 #
@@ -448,3 +448,32 @@ page.show(
 # $2^{100} - 1$. The order label says that there is exactly one run of frames: choose its two ends among 101 frame
 # edges, in $\binom{101}{2} = 5050$ ways.
 # ```
+#
+# ```{exercise} From frames back to events
+# :label: ex-runs
+# **Code.** A detector answers in frames, and a person wants events. Write `runs(active)`, which turns one class's frames
+# into a list of `(onset, offset)` pairs in seconds. Mind the events that touch either end of the clip.
+# ```
+#
+# ```{solution-start} ex-runs
+# :class: dropdown
+# ```
+# With silence added at both ends, the changes come in pairs: on, and then off.
+
+
+# %% tags=["answer"]
+def runs(active):
+    """Booleans, ten a second -> [(onset, offset), ...] in seconds."""
+    edges = np.flatnonzero(np.diff(active, prepend=False, append=False)) / 10
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+# %% [markdown]
+# ```{solution-end}
+# ```
+
+# %% tags=["check"]
+with page.checking():
+    assert np.allclose(runs(np.array([False, True, True, False])), [(0.1, 0.3)])
+    assert np.allclose(runs(np.array([True, False, True])), [(0, 0.1), (0.2, 0.3)])
+    assert len(runs(np.zeros(5, dtype=bool))) == 0

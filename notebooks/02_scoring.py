@@ -48,7 +48,7 @@ estimate = [
 truth = events_to_frames(reference, 10, 3, frame_rate=1)  # (segment, class)
 predicted = events_to_frames(estimate, 10, 3, frame_rate=1)
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input"] name="segments"
 figure, axes = plt.subplots(3, figsize=(7, 3.9), sharex=True, height_ratios=[2, 3, 3])
 for ax, events, title in zip(
     axes, [reference, estimate], ["reference", "estimate"], strict=False
@@ -83,7 +83,7 @@ page.show(
     source="A made-up example",
 )
 
-# %% [markdown]
+# %% [markdown] name="scores"
 # ## F1
 #
 # Each cell of that grid is a yes-or-no decision. It can be a **hit** (true positive, TP), a **miss** (false
@@ -246,7 +246,7 @@ pd.DataFrame(
 # deviations. Let us simulate just that, for three classes that are equally easy to hear and unequally common.
 
 # %%
-from scipy.stats import norm
+from scipy import stats
 
 FREQUENCY = np.array([0.4, 0.1, 0.01])
 
@@ -264,7 +264,7 @@ ranked = present[np.argsort(-scores[:, 0]), 0]  # class 0, best score first
 precision = ranked.cumsum() / np.arange(1, len(ranked) + 1)
 assert np.isclose(precision[ranked].mean(), ranking.ap[0])
 assert np.isclose(ranked.cumsum()[~ranked].mean() / ranked.sum(), ranking.auc[0])
-assert np.isclose(np.sqrt(2) * norm.ppf(ranking.auc.mean()), ranking.d_prime)
+assert np.isclose(np.sqrt(2) * stats.norm.ppf(ranking.auc.mean()), ranking.d_prime)
 print(f"mAP {ranking.map:.3f}, mean AUC {ranking.mauc:.3f}, d′ {ranking.d_prime:.2f}")
 
 # %% tags=["hide-input"]
@@ -377,6 +377,39 @@ page.show(
 # must tune thresholds for *tagging*, and hope that they also suit *segments*. Whether they do is one of the
 # questions of [chapter 5](05_five_poolings).
 #
+# ## Is a difference real?
+#
+# Train one system twice, with two random seeds, and you get two scores. So we train with several, and ask whether the
+# gap between two systems' means is large beside that scatter. **Welch's test** divides the gap by its standard error,
+# without assuming that both scatter equally. With $m$ scores $a$ of one system and $m$ scores $a'$ of the other, its
+# statistic is
+#
+# $$\frac{\operatorname{mean}(a) - \operatorname{mean}(a')}{\sqrt{\big(\operatorname{var}(a) + \operatorname{var}(a')\big) / m}}$$
+#
+# If the systems were really level, this would follow Student's distribution. The $p$-value is the chance of so large
+# a value then. Here are five made-up scores for each.
+
+# %%
+from sedlib.report.verdicts import higher
+
+new, old = np.array([[70.1, 68.9, 71.0, 69.4, 70.3], [68.2, 69.5, 66.1, 68.8, 67.0]])
+errors = np.array([new.var(ddof=1), old.var(ddof=1)]) / 5  # of each mean, squared
+freedom = (5 - 1) * errors.sum() ** 2 / (errors**2).sum()
+p = stats.t.sf((new.mean() - old.mean()) / np.sqrt(errors.sum()), freedom)
+
+test = higher("new > old", new, old)
+assert np.isclose(p, test.p)
+low, high = test.interval
+print(
+    f"a gap of {test.estimate:.1f}, 90% interval {low:.1f} to {high:.1f}, p = {p:.3f}"
+)
+
+# %% [markdown]
+# As in the thesis, a comparison *holds* if $p < 0.05$, which is when that interval lies wholly above zero. It *fails* if
+# its opposite holds, and otherwise it is *open*. From chapter 4 on, each claim of a paper is a list of such comparisons,
+# and is **reproduced** only if they all hold. Its box unfolds to show them, each with the difference between its two
+# sides. The manual has the [full rules](../records.md#verdicts).
+#
 # ## What to remember
 #
 # - F1 ignores correct silences. Micro F1 weighs every item equally, and macro F1 every class.
@@ -384,12 +417,13 @@ page.show(
 # - Clip, segment, frame and event scores ask ever more of the timing. Always say which you mean.
 # - mAP, AUC and d′ judge a ranking. Of the three, only mAP depends on how common a class is.
 # - Thresholds are parameters. Fit them on validation data.
+# - A gap between two systems means something only beside the scatter of their seeds.
 #
 # ## Exercises
 #
 # ```{exercise} The detector that always says yes
 # :label: ex-always
-# A share $p$ of all segment-and-class cells is active. Find the F1 and the error rate of a detector that predicts
+# **Derive.** A share $p$ of all segment-and-class cells is active. Find the F1 and the error rate of a detector that predicts
 # every class in every segment, and evaluate them for $p = 5\%$.
 # ```
 #
@@ -410,7 +444,7 @@ print(f"F1 {always.f1:.1%}, error rate {always.error_rate:.0%}")
 #
 # ```{exercise} What odds does F1 want?
 # :label: ex-odds
-# A detector has an F1 of $f$. It considers adding predictions of which a share $q$ will be hits. For which $q$ does
+# **Derive.** A detector has an F1 of $f$. It considers adding predictions of which a share $q$ will be hits. For which $q$ does
 # its F1 rise? For which $q$ does its error rate fall, if there are no substitutions? Try $q = 0.3$ on the thesis's
 # max pooling system.
 # ```
@@ -436,8 +470,8 @@ print(
 #
 # ```{exercise} Always late
 # :label: ex-late
-# Delay every event of `reference` by 0.25 s and use that as the estimate. Predict which of segment, frame and
-# event F1 suffers most. Then compute them.
+# **Predict, then run.** Delay every event of `reference` by 0.25 s and use that as the estimate. Which of segment, frame and
+# event F1 will suffer most?
 # ```
 #
 # ```{solution-start} ex-late
@@ -462,7 +496,7 @@ assert event_counts([late], [reference], 3).f1 == 0
 #
 # ```{exercise} Can the thesis's search get stuck?
 # :label: ex-stuck
-# Suppose that no change to any *single* threshold improves micro F1. Could changing two at once improve it?
+# **Derive.** Suppose that no change to any *single* threshold improves micro F1. Could changing two at once improve it?
 # ```
 #
 # ```{solution} ex-stuck
@@ -471,3 +505,35 @@ assert event_counts([late], [reference], 3).f1 == 0
 # improve F1, each term is already at its maximum. Then the sum is too, and nothing beats $f$. The thesis's search
 # reaches the same optimum as ours, provided that it tries every class before it stops.
 # ```
+#
+# ```{exercise} The best threshold
+# :label: ex-threshold
+# **Code.** Write `best_f1(scores, truth)`, the highest F1 that any threshold gives for one class. A threshold cannot part
+# equal scores.
+# ```
+#
+# ```{solution-start} ex-threshold
+# :class: dropdown
+# ```
+# Only the scores themselves are worth trying. On many items, sort them once and use a running sum.
+
+
+# %% tags=["answer"]
+def best_f1(scores, truth):
+    """Scores and booleans, each of shape (item,) -> the best F1, as a fraction."""
+    said = scores >= np.unique(scores)[:, None]  # (threshold, item)
+    return (2 * (said & truth).sum(axis=1) / (said.sum(axis=1) + truth.sum())).max()
+
+
+# %% [markdown]
+# ```{solution-end}
+# ```
+
+# %% tags=["check"]
+with page.checking():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        holds = rng.random((50, 1)) < 0.4
+        rough = rng.normal(holds).round()  # with many ties
+        exact = count_errors(rough >= sedlib.tune_thresholds(rough, holds), holds).f1
+        assert np.isclose(best_f1(rough[:, 0], holds[:, 0]), exact)

@@ -32,7 +32,7 @@ from sedlib.report.plots import COLOURS, TITLES
 
 plots.use_style()
 
-# %% [markdown]
+# %% [markdown] name="bags"
 # ## Bags of frames
 #
 # In **multiple instance learning** (MIL), labels belong to *bags* of *instances*. The standard assumption is that
@@ -58,7 +58,7 @@ doubtful = 0.40 * torch.exp(-(((time - 2.82) / 0.28) ** 4))
 probs = sure + doubtful + 0.06 + 0.02 * torch.sin(9 * time)
 weights = torch.ones(40)
 
-# %% [markdown]
+# %% [markdown] name="six"
 # ## Six pooling functions
 #
 # **Max** is the standard assumption, word for word (thesis Eq. 3.1). **Noisy-or** is the chance that at least one
@@ -108,7 +108,7 @@ for name, function in POOL.items():
     expected = sedlib.pool(**arguments(name, probs, weights))
     assert torch.isclose(function(probs, weights), expected)
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input"] name="pooled"
 figure, (left, right) = plt.subplots(1, 2, figsize=(7, 2.7), width_ratios=[1.25, 1])
 plots.shade_events(left, events, 0)
 left.plot(time, probs, ".-")
@@ -130,7 +130,7 @@ page.show(
     source="Live on a toy clip",
 )
 
-# %% [markdown]
+# %% [markdown] name="push"
 # ## The push on a frame
 #
 # Gradient descent moves each logit along $-\partial L / \partial z_i$. Call that the **push** on frame $i$: a
@@ -258,7 +258,7 @@ page.show(
 # Drag the frames, or select one with the Tab key and use the arrow keys. Each small panel shows a function's clip
 # probability and its push on every frame, scaled to fit: up raises the frame, and down lowers it.
 
-# %% tags=["remove-input"]
+# %% tags=["remove-input"] name="widget"
 page.widget("pooling")
 
 # %% [markdown]
@@ -277,7 +277,7 @@ page.widget("pooling")
 # that it gets right.
 
 
-# %%
+# %% name="descend"
 def descend(name, tag, start=probs, steps=3000):
     z = start.logit().requires_grad_()
     v = torch.zeros_like(start, requires_grad=True)  # used by attention alone
@@ -295,7 +295,7 @@ def descend(name, tag, start=probs, steps=3000):
 ends = {(name, tag): descend(name, tag) for name in POOL for tag in (1, 0)}
 
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input"] name="positive"
 def draw_ends(tag):
     figure, axes = plt.subplots(2, 3, figsize=(7, 3.8), sharex=True, sharey=True)
     for ax, name in zip(axes.flat, POOL, strict=True):
@@ -330,7 +330,7 @@ page.show(
 #
 # Now let the tag be 0, so that both bumps are false alarms.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input"] name="negative"
 page.show(
     draw_ends(0),
     "A negative clip. All six now get the clip right, but attention has done so by looking away: its false alarms survive.",
@@ -380,7 +380,7 @@ pd.DataFrame(
     }
 ).round(2)
 
-# %% [markdown]
+# %% [markdown] name="remember"
 # ## What to remember
 #
 # | Function | A positive clip | So expect |
@@ -395,7 +395,7 @@ pd.DataFrame(
 #
 # ```{exercise} A short sound in a long clip
 # :label: ex-short
-# A perfect detector gives 1 on the $k$ frames of an event and 0 on the other $n - k$. What is $y$ under each
+# **Derive.** A perfect detector gives 1 on the $k$ frames of an event and 0 on the other $n - k$. What is $y$ under each
 # function? Which of them punish the perfect detector?
 # ```
 #
@@ -418,7 +418,7 @@ found
 #
 # ```{exercise} Power pooling
 # :label: ex-power
-# Take $w_i = y_i^\beta$ with $\beta > 0$. Above what value is a frame raised by a positive clip? What happens as
+# **Derive.** Take $w_i = y_i^\beta$ with $\beta > 0$. Above what value is a frame raised by a positive clip? What happens as
 # $\beta \to 0$ and as $\beta \to \infty$? Check your answer with autograd for $\beta = 3$.
 # ```
 #
@@ -440,8 +440,8 @@ assert torch.equal(torch.autograd.grad(y, frames)[0] > 0, frames > 0.75 * y)
 #
 # ```{exercise} When linear softmax loses an event
 # :label: ex-faint
-# Start the descent with the second event at 0.2, not 0.45. Predict what linear softmax does with it on a positive
-# clip, then run `descend`.
+# **Predict, then run.** Start the descent with the second event at 0.2, not 0.45. What will linear softmax do with it on a positive
+# clip? Use `descend`.
 # ```
 #
 # ```{solution-start} ex-faint
@@ -462,7 +462,7 @@ print(f"The second event ends at {end[time > 2].max():.2f}")
 #
 # ```{exercise} Noisy-or and the length of a clip
 # :label: ex-length
-# All $n$ frames have the same probability $p$. What $p$ makes noisy-or 99% sure of the clip, for 10 s and for 10
+# **Derive.** All $n$ frames have the same probability $p$. What $p$ makes noisy-or 99% sure of the clip, for 10 s and for 10
 # minutes at ten frames a second? What does that mean for a threshold shared by clips and frames?
 # ```
 #
@@ -471,3 +471,68 @@ print(f"The second event ends at {end[time > 2].max():.2f}")
 # $p = 1 - 0.01^{1/n}$, which is about $4.6/n$: 0.045 for 100 frames and 0.0008 for 6,000. A clip can be far above
 # a threshold that none of its frames comes near, and the gap grows with the clip's length.
 # ```
+#
+# ```{exercise} Clips of unequal length
+# :label: ex-padding
+# **Code.** A batch is padded to its longest clip, and the network's output on the padding is rubbish. Write
+# `linear_softmax(probs, lengths)` so that the padding has no say in the result, and gets no gradient.
+# ```
+#
+# ```{solution-start} ex-padding
+# :class: dropdown
+# ```
+# A frame of probability 0 has a weight of 0, so it is enough to zero the padding. The average is not so lucky: its
+# denominator must change too. Do not detach the weights, or no frame of a positive clip is ever pushed down.
+
+
+# %% tags=["answer"]
+def linear_softmax(probs, lengths):
+    """(batch, time, class) and each clip's number of frames -> (batch, class)."""
+    real = torch.arange(probs.shape[1]) < lengths[:, None]
+    y = probs * real[:, :, None]
+    return (y * y).sum(dim=1) / y.sum(dim=1)
+
+
+# %% [markdown]
+# ```{solution-end}
+# ```
+
+# %% tags=["check"]
+with page.checking():
+    batch, sizes = torch.rand(3, 8, 2, requires_grad=True), torch.tensor([8, 5, 1])
+    mine = linear_softmax(batch, sizes)
+    theirs = sedlib.pool(batch, "linear", lengths=sizes)
+    assert torch.allclose(mine, theirs), "the values differ"
+    slopes = [torch.autograd.grad(y.sum(), batch)[0] for y in (mine, theirs)]
+    assert torch.allclose(*slopes), "the gradients differ"
+
+# %% [markdown]
+# ```{exercise} A loss that survives
+# :label: ex-safe
+# **Code.** Write `average_loss(logits, tag)`, the cross-entropy of average pooling for one clip and one class. It must be
+# right even when every logit is 200. Use `torch.nn.functional.logsigmoid` and `torch.logsumexp`.
+# ```
+#
+# ```{solution-start} ex-safe
+# :class: dropdown
+# ```
+# Since $1 - \sigma(z) = \sigma(-z)$, a negative clip is a positive one with its logits negated.
+
+
+# %% tags=["answer"]
+def average_loss(logits, tag):
+    """Logits of shape (time,), and a tag of 1 or 0 -> the loss."""
+    agreeing = torch.nn.functional.logsigmoid(logits if tag else -logits)
+    return np.log(len(logits)) - agreeing.logsumexp(dim=0)
+
+
+# %% [markdown]
+# ```{solution-end}
+# ```
+
+# %% tags=["check"]
+with page.checking():
+    for shift, tag in [(0, 1), (0, 0), (200, 0), (-200, 1)]:
+        z = torch.linspace(-2, 3, 30, dtype=torch.float32) + shift
+        exact = sedlib.mil_loss(z[None, :, None], torch.tensor([[tag]]), "average")
+        assert torch.isclose(average_loss(z, tag), exact), f"wrong near {shift}"

@@ -17,6 +17,7 @@
 # {cite:p}`wang2018`. We repeat both experiments, and then ask what the failure depends on.
 
 # %% tags=["parameters"]
+# Figures and verdicts follow these parameters. The prose is about the published runs.
 corpus = None  # None is arctic, then esc10; a name runs both parts on that corpus
 scale = "book"  # or "quick", for three minutes in all; or "paper"
 seeds = None  # a count or a list; None is 3, or 1 at the quick scale
@@ -47,9 +48,6 @@ chosen = read_parameters(
 plots.use_style()
 
 # %% [markdown]
-# The figures and verdicts follow these [parameters](../running.md#execute-a-chapter). The prose and the captions
-# discuss the published runs.
-#
 # ## Phonemes from tags
 #
 # Speech makes a good first test, because its events are short, never overlap, and come with known answers. In
@@ -532,7 +530,7 @@ if "noisy_or after max" in speech:
 #
 # ```{exercise} A bias that suits the clip
 # :label: ex-bias
-# A class is in a share $q$ of the clips, each of $n$ frames. What output bias makes an untrained noisy-or network
+# **Derive.** A class is in a share $q$ of the clips, each of $n$ frames. What output bias makes an untrained noisy-or network
 # say $y = q$? Work it out for $q = 0.5$ and $n = 150$, and check it.
 # ```
 #
@@ -553,7 +551,7 @@ print(f"bias {p.logit():.1f}")
 #
 # ```{exercise} What SLAT would learn if it could
 # :label: ex-slat
-# A network with a bidirectional GRU can hear the whole clip from every frame. Which frame probabilities give it the
+# **Explain.** A network with a bidirectional GRU can hear the whole clip from every frame. Which frame probabilities give it the
 # lowest SLAT loss? Does your answer depend on the pollution?
 # ```
 #
@@ -566,8 +564,8 @@ print(f"bias {p.logit():.1f}")
 #
 # ```{exercise} The phones that tags cannot teach
 # :label: ex-common
-# Predict which phones max pooling localises worst, beside the strong-label system: the rare ones, or the common ones?
-# Then compare each class's frame F1 with the share of training clips that hold it.
+# **Predict, then run.** Which phones does max pooling localise worst, beside the strong-label system: the rare ones, or the common ones?
+# Compare each class's frame F1 with the share of training clips that hold it.
 # ```
 #
 # ```{solution-start} ex-common
@@ -591,3 +589,45 @@ if "strong" in speech:
 # %% [markdown]
 # ```{solution-end}
 # ```
+#
+# ```{exercise} Counting edits
+# :label: ex-edits
+# **Code.** Write `count_edits(said, true)`, the numerator of the phone error rate. Fill a table whose entry in row $k$ and
+# column $m$ is the fewest edits between the first $k$ phones of one and the first $m$ of the other. The check uses
+# the thesis's Table 3.2.
+# ```
+#
+# ```{solution-start} ex-edits
+# :class: dropdown
+# ```
+# Each entry comes from the one above, the one to its left, or the one between those. For the second transcript, that
+# of max pooling, the thesis counts nine edits. Eight are enough.
+
+
+# %% tags=["answer"]
+def count_edits(said, true):
+    """Two lists -> the fewest substitutions, deletions and insertions."""
+    row = list(range(len(true) + 1))
+    for k, phone in enumerate(said, 1):
+        above, row = row, [k]
+        for m, wanted in enumerate(true):
+            row.append(
+                min(above[m] + (phone != wanted), above[m + 1] + 1, row[m] + 1)
+            )
+    return row[-1]
+
+
+# %% [markdown]
+# ```{solution-end}
+# ```
+
+# %% tags=["check"]
+with page.checking():
+    terrain = "V EH R IY IH K S T R IY M T ER EY N"
+    for heard, fewest in [
+        ("ER IY EH K S T R IY M TH R IY", 8),
+        ("R IY HH IY IH S T R IY M TH R IY", 8),
+        ("S S TH S", 14),
+        ("", 15),
+    ]:
+        assert count_edits(heard.split(), terrain.split()) == fewest

@@ -20,6 +20,7 @@
 # of the thesis's claims to a test. Noisy-or had its turn in [chapter 4](04_max_and_noisy_or), and sits this one out.
 
 # %% tags=["parameters"]
+# Figures and verdicts follow these parameters. The prose is about the published runs.
 corpus = "esc10"  # or "synthetic", which needs no download
 scale = "book"  # or "quick", for three minutes in all; or "paper"
 seeds = None  # a count or a list; None is 5, or 1 at the quick scale
@@ -43,21 +44,18 @@ from sedlib.report.experiment import book_recipe
 from sedlib.report.parameters import read_parameters
 from sedlib.report.plots import COLOURS, TITLES
 from sedlib.report.results import get_results
-from sedlib.report.verdicts import correlated, higher
+from sedlib.report.verdicts import correlated
 
 chosen = read_parameters(globals(), book_seeds=5, official=["dcase2017"])
 plots.use_style()
 
 # %% [markdown]
-# Those are the chapter's parameters, which you can change with [papermill](../running.md#execute-a-chapter). The
-# figures and verdicts follow them. The prose and the captions discuss the published runs.
-#
 # ## One training step
 #
 # A weakly supervised detector is an ordinary network with a pooling function before its loss. Here is the whole
 # of a step, for linear softmax. The event times never enter it.
 
-# %%
+# %% name="step"
 torch.manual_seed(0)
 network = sedlib.build_model("small", classes=10)
 features, tags = torch.randn(4, 400, 64), torch.eye(4, 10)  # stand-ins for four clips
@@ -86,13 +84,8 @@ FIVE = ["max", "average", "linear", "exponential", "attention"]
 SCALES = {
     "book": {},  # the defaults
     "quick": dict(steps=200, validations=5, held_out=150),
-    "paper": dict(  # the thesis's Table 3.3: 25 epochs of 500 batches
-        network="fig_3_4b", n_fft=4096, output_bias=0.0, augment=False,
-        optimizer="adam", learning_rate=3e-4, weight_decay=0.0, max_gradient=0.0,
-        steps=12500, batch_size=100, validations=25,
-        schedule="plateau", decay=0.1, keep="last",
-    ),
-}  # fmt: skip
+    "paper": thesis.DCASE | dict(decay=0.1),  # Adam, for 12,500 batches of 100 clips
+}
 recipe = book_recipe(chosen.corpus, **SCALES[chosen.scale])
 
 systems = {name: replace(recipe, pooling=name) for name in FIVE}
@@ -133,7 +126,7 @@ def by_system(rows, systems=SIX, digits=1):
 
 
 def quote_means(prefix, get, systems=SIX):
-    page.quote(prefix, **{system: float(np.mean(get(system))) for system in systems})
+    page.quote_means(prefix, {system: get(system) for system in systems})
 
 
 page.quote(
@@ -155,7 +148,7 @@ page.quote(
 # ## Tagging and localisation
 
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input"] name="scores"
 def summary(tagged, segments):
     return {
         "tagging F1": 100 * tagged.f1,
@@ -222,35 +215,10 @@ for prefix, row in [
 # Average pooling has {glue:text}`segment_average`%, and an error rate of {glue:text}`error_average`%: worse than saying
 # nothing. A good tagging score tells you little about localisation.
 #
-# ### Is a difference real?
-#
-# Seeds scatter, so we ask whether the gap between two means is large beside that scatter. **Welch's test** divides
-# the gap by its standard error, without assuming that both systems scatter equally. With $m$ seeds each, means
-# $\bar a$ and $\bar b$, and variances $s_a^2$ and $s_b^2$, its statistic is
-#
-# $$\frac{\bar a - \bar b}{\sqrt{(s_a^2 + s_b^2)/m}}$$
-#
-# If the systems were really level, this would follow Student's distribution. The $p$-value is the chance of so large
-# a value then.
+# Are those gaps more than the luck of the seeds? We put the thesis's claim to [Welch's test](02_scoring.ipynb#is-a-difference-real).
+# We wrote down the comparisons of this chapter before scoring any `esc10` test clip.
 
-# %%
-from scipy import stats
-
-a, b = score(results, "linear", "segment.f1"), score(results, "max", "segment.f1")
-if len(a) > 1:
-    va, vb = a.var(ddof=1) / len(a), b.var(ddof=1) / len(b)
-    freedom = (len(a) - 1) * (va + vb) ** 2 / (va**2 + vb**2)
-    p = stats.t.sf((a.mean() - b.mean()) / np.sqrt(va + vb), freedom)
-    assert np.isclose(p, higher("linear > max", a, b).p)
-    print(f"linear − max: {a.mean() - b.mean():.1f} points of F1, p = {p:.1g}")
-
-# %% [markdown]
-# As in the thesis, a comparison holds if $p < 0.05$. It fails if its opposite holds, and otherwise it is open. A
-# claim is *reproduced* only if all its comparisons hold ([more on verdicts](../records.md#verdicts)). Open a claim to
-# see them, each with the difference between its two sides. We wrote the comparisons down before scoring any `esc10`
-# test clip.
-
-# %%
+# %% name="claim"
 page.verdict(CLAIMS[5](results), source)
 
 # %% [markdown]
@@ -263,7 +231,7 @@ page.verdict(CLAIMS[5](results), source)
 #
 # F1 hides what kind of error a system makes. Let us count misses and false alarms apart.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input"] name="errors"
 figure, axes = plt.subplots(1, 2, figsize=(7, 2.6), sharey=True, sharex=True)
 sets = {
     "ours": {s: counts(results, s, "segment") for s in SIX},
@@ -550,7 +518,7 @@ quote_means("inactive_raised", lambda s: 100 * history(s, "inactive_raised")[:, 
 # tagging. Following the thesis's Fig. 3.9, we sweep one threshold for all classes, and trace the error rate against
 # F1. Up and to the left is better.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input"] name="sweep"
 figure, ax = plt.subplots(figsize=(7, 4.2))
 sweep = first["sweep.threshold"]
 for s in SIX:
@@ -793,7 +761,7 @@ page.quote(
 )
 page.verdict(CLAIMS[10](results), source)
 
-# %% [markdown]
+# %% [markdown] name="remember"
 # We see no speed-up. At the end, the balanced system is slightly ahead, with a tagging F1 of {glue:text}`tag_linear`% against
 # {glue:text}`balance_tag_unbalanced`%. Five seeds cannot show that the two are within two points of each other, and failing to
 # find a difference is not the same as finding none. Our classes may simply not be unequal enough for balancing to
@@ -812,7 +780,7 @@ page.verdict(CLAIMS[10](results), source)
 #
 # ```{exercise} Why max never contradicts itself
 # :label: ex-consistent
-# Show that under max pooling, with one threshold, a clip is tagged if and only if one of its segments is detected. Under
+# **Derive.** Show that under max pooling, with one threshold, a clip is tagged if and only if one of its segments is detected. Under
 # average pooling, which half of that still holds?
 # ```
 #
@@ -832,9 +800,9 @@ assert not results.over_seeds("max", "false_alarms.rejected").any()
 #
 # ```{exercise} The cost of a new room
 # :label: ex-shift
-# The records also hold macro frame F1 on the shifted test set, under the original thresholds (`"frames"`) and under
-# thresholds tuned on shifted validation clips (`"retuned"`). Predict how much of the loss retuning wins back for
-# linear softmax. Then look it up with `score`.
+# **Predict, then run.** The records also hold macro frame F1 on the shifted test set, under the original thresholds (`"frames"`) and under
+# thresholds tuned on shifted validation clips (`"retuned"`). How much of the loss will retuning win back for
+# linear softmax? Look it up with `score`.
 # ```
 #
 # ```{solution-start} ex-shift
@@ -854,8 +822,8 @@ for split, on in cases if shifted else []:
 #
 # ```{exercise} One seed is not enough
 # :label: ex-seeds
-# Take one run of linear softmax and one of max. Over all such pairs, how often does linear softmax win on tagging F1,
-# and how often on segment F1?
+# **Predict, then run.** Take one run of linear softmax and one of max. Over all such pairs, how often does linear softmax win on tagging F1,
+# and how often on segment F1? Guess from the first figure, and then count with `score`.
 # ```
 #
 # ```{solution-start} ex-seeds
@@ -876,19 +844,50 @@ for metric in ("tagging.f1", "segment.f1"):
 #
 # ```{exercise} The sixth function
 # :label: ex-sixth
-# Predict where noisy-or will fall in the figure of misses and false alarms. Then train it on the built-in corpus, which
-# takes about a minute.
+# **Predict, then run.** Where will noisy-or fall in the figure of misses and false alarms? Ask `get_results` for it. On
+# `esc10` there is a record, and any other change to the recipe trains a new run.
 # ```
 #
-# ````{solution} ex-sixth
+# ```{solution-start} ex-sixth
 # :class: dropdown
-# Its clip probability gathers evidence from a hundred frames and a segment's from only ten. A threshold that suits clips
-# is therefore too high for segments, and misses should far outnumber false alarms.
-#
-# ```python
-# quick = book_recipe("synthetic", pooling="noisy_or", **SCALES["quick"])
-# mine = get_results({"noisy_or": quick}, seeds=[0])
-# (errors,) = counts(mine, "noisy_or", "segment")
-# print(errors.fn.sum(), "misses,", errors.fp.sum(), "false alarms")
 # ```
-# ````
+# Its clip probability gathers evidence from a hundred frames and a segment's from only ten. A threshold that suits clips
+# is therefore too high for segments, and misses far outnumber false alarms.
+
+# %%
+sixth = get_results({"noisy_or": book_recipe("esc10", pooling="noisy_or")}, seeds=[0])
+(errors,) = counts(sixth, "noisy_or", "segment")
+print(errors.fn.sum(), "misses,", errors.fp.sum(), "false alarms")
+
+# %% [markdown]
+# ```{solution-end}
+# ```
+#
+# ```{exercise} From frames to detected segments
+# :label: ex-segments
+# **Code.** Write `detect_segments(probs, thresholds)`, which does steps 2 and 3 of our scoring for linear softmax.
+# ```
+#
+# ```{solution-start} ex-segments
+# :class: dropdown
+# ```
+# One sure frame is enough to detect its segment, as under max. A frame that is only just over the threshold is not.
+
+
+# %% tags=["answer"]
+def detect_segments(probs, thresholds):
+    """(100, class) and (class,) -> (10, class), true where a second is detected."""
+    y = probs.reshape(10, 10, -1)  # (segment, frame, class)
+    return (y * y).sum(dim=1) / y.sum(dim=1) >= thresholds
+
+
+# %% [markdown]
+# ```{solution-end}
+# ```
+
+# %% tags=["check"]
+with page.checking():
+    clip = torch.full((100, 2), 0.01)
+    clip[23, 0], clip[50:75, 1], clip[90, 1] = 0.9, 0.4, 0.31
+    heard = detect_segments(clip, torch.tensor([0.5, 0.3]))
+    assert heard.nonzero().tolist() == [[2, 0], [5, 1], [6, 1], [7, 1]]

@@ -21,6 +21,7 @@
 # pay to learn others too?
 
 # %% tags=["parameters"]
+# Figures and verdicts follow these parameters. The prose is about the published runs.
 corpus = "esc10"  # or "synthetic", which needs no download; or "audioset"
 scale = "book"  # or "quick", for three minutes in all; or "paper"
 seeds = None  # a count or a list; None is 3, or 1 at the quick scale
@@ -48,9 +49,6 @@ chosen = read_parameters(globals(), book_seeds=3, official=OFFICIAL)
 plots.use_style()
 
 # %% [markdown]
-# The results follow these [parameters](../running.md#execute-a-chapter). The prose and the captions discuss the
-# published runs.
-#
 # ## The network
 #
 # TALNet is five blocks of two convolutions, a GRU and a linear layer (Fig. 3.10). Every block halves the frequency axis
@@ -241,12 +239,12 @@ if "examples" in first.data:  # only seed 0 keeps them
 # ## Why batch normalisation
 #
 # The thesis's shallow networks had none. For TALNet it reports that batch normalisation was essential, and gives no
-# figure. After each convolution, the layer takes every map $a$, with its mean $\mu$ and variance $\sigma^2$ over the
+# figure. After each convolution, the layer takes every map $a$, with its mean and variance over the
 # batch, time and frequency, and puts out
 #
-# $$\gamma \, \frac{a - \mu}{\sqrt{\sigma^2 + \epsilon}} + \beta$$
+# $$g \, \frac{a - \operatorname{mean}(a)}{\sqrt{\operatorname{var}(a) + 10^{-5}}} + b$$
 #
-# where $\gamma$ and $\beta$ are learned, and $\epsilon$ is tiny. To see why depth should call for this, pass a few clips
+# where the gain $g$ and the bias $b$ are learned. To see why depth should call for this, pass a few clips
 # through the untrained network, and watch how much of the signal is left after each layer.
 
 # %%
@@ -374,7 +372,7 @@ for prefix, name in [("tag", "tagging F1"), ("f1", "segment F1")]:
 #
 # ```{exercise} How far a frame can hear
 # :label: ex-reach
-# Leave out the GRU. How many seconds of features can affect one output frame of TALNet? A feature frame lasts 25 ms.
+# **Derive.** Leave out the GRU. How many seconds of features can affect one output frame of TALNet? A feature frame lasts 25 ms.
 # ```
 #
 # ```{solution-start} ex-reach
@@ -396,7 +394,7 @@ print(features.grad.any(dim=2).any(dim=0).sum().item(), "frames")
 #
 # ```{exercise} Where the parameters are
 # :label: ex-parameters
-# Guess which single part of the full network has the most parameters, and count them by hand. Does the first block or the
+# **Predict, then run.** Which single part of the full network has the most parameters? Does the first block or the
 # last take more multiplications?
 # ```
 #
@@ -424,7 +422,7 @@ for name in (
 #
 # ```{exercise} A better start
 # :label: ex-kaiming
-# Xavier's initialisation keeps the variance of a signal through a *linear* layer with as many outputs as inputs. A ReLU
+# **Derive.** Xavier's initialisation keeps the variance of a signal through a *linear* layer with as many outputs as inputs. A ReLU
 # then zeroes half of the values. By what factor should the weights be larger to make up for it? Try it on the network
 # without batch normalisation.
 # ```
@@ -449,3 +447,31 @@ with torch.no_grad():
 # %% [markdown]
 # ```{solution-end}
 # ```
+#
+# ```{exercise} Batch normalisation by hand
+# :label: ex-normalise
+# **Code.** Write `normalise(maps)`, as the layer works in training while its gain is 1 and its bias 0.
+# ```
+#
+# ```{solution-start} ex-normalise
+# :class: dropdown
+# ```
+# Each map has one mean and one variance, and the variance divides by the number of values. So in training, a clip's
+# output depends on the others in its batch. Afterwards the layer uses running averages, which is why you call `eval()`.
+
+
+# %% tags=["answer"]
+def normalise(maps):
+    """(clip, map, time, band) -> the same shape."""
+    variance, mean = torch.var_mean(maps, (0, 2, 3), correction=0, keepdim=True)
+    return (maps - mean) / (variance + 1e-5).sqrt()
+
+
+# %% [markdown]
+# ```{solution-end}
+# ```
+
+# %% tags=["check"]
+with page.checking():
+    uneven = torch.randn(2, 3, 4, 2) * torch.tensor([0.01, 1, 5])[:, None, None] + 0.1
+    assert torch.allclose(normalise(uneven), nn.BatchNorm2d(3)(uneven), atol=1e-3)

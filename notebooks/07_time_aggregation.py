@@ -19,6 +19,7 @@
 # that the thesis makes about the same network. Table numbers in this chapter are Joshi et al.'s.
 
 # %% tags=["parameters"]
+# Figures and verdicts follow these parameters. The prose is about the published runs.
 corpus = "esc10"  # or "synthetic", which needs no download; or "dcase2017"
 scale = "book"  # or "quick", for three minutes in all; or "paper"
 seeds = None  # a count or a list; None is 3, or 1 at the quick scale
@@ -49,9 +50,6 @@ chosen = read_parameters(globals(), book_seeds=3, official=OFFICIAL)
 plots.use_style()
 
 # %% [markdown]
-# The results follow these [parameters](../running.md#execute-a-chapter). The prose and the captions discuss the
-# published runs.
-#
 # ## The gated network
 #
 # A ReLU lets a value through if that same value is positive. A **gated linear unit** asks a second filter. With two
@@ -85,11 +83,11 @@ assert torch.allclose(values * gates.sigmoid(), block(x, torch.tensor([240]))[0]
 #
 # ## Three ways to sum up a clip
 #
-# A **t-operator** replaces the last row of that table. It turns the GRUs' outputs $h_1, \dots, h_n$ into one vector $v$,
-# coordinate by coordinate, and a linear layer with a sigmoid classifies $v$. The mean and the maximum are the obvious
+# A **t-operator** replaces the last row of that table. It turns the GRUs' outputs $h_1, \dots, h_n$ into one vector $h$,
+# coordinate by coordinate, and a linear layer with a sigmoid classifies $h$. The mean and the maximum are the obvious
 # ones. The paper's own is the **max of means**, the best average over any $k$ frames in a row:
 #
-# $$v = \max_i \; \frac{1}{k} \sum_{j=i}^{i+k-1} h_j$$
+# $$h = \max_i \; \frac{1}{k} \sum_{j=i}^{i+k-1} h_j$$
 
 
 # %%
@@ -396,7 +394,7 @@ if "sneeze" in first["classes"]:
 # probability stops at 1, so to tag a clip that is mostly silence, average pooling must mark the silence too. A logit has no
 # ceiling, and a few frames can carry the clip.
 #
-# The *maximum* of the features is another matter. Each coordinate takes its own best frame, so $v$ may be a vector that no
+# The *maximum* of the features is another matter. Each coordinate takes its own best frame, so $h$ may be a vector that no
 # frame ever had. Suppose that a class needs two features at once.
 
 # %%
@@ -546,7 +544,7 @@ page.table(pd.DataFrame(rows).T, "Evaluation F1 in percent.", source=source)
 #
 # ```{exercise} Who gets the gradient
 # :label: ex-window-gradient
-# Under the max of means, how many frames of one feature get a gradient, and how large is it? Of a vector of 32 features,
+# **Derive.** Under the max of means, how many frames of one feature get a gradient, and how large is it? Of a vector of 32 features,
 # how many frames might get some? Compare max pooling of probabilities.
 # ```
 #
@@ -569,8 +567,8 @@ print(reached.any(dim=1).sum().item(), "frames in all")
 #
 # ```{exercise} A longer recording
 # :label: ex-longer-recording
-# A tagger was trained on clips of 10 s. You give it the same sound followed by 50 s of silence, in which every feature is
-# zero. What happens to $v$ under each of the three operators?
+# **Predict, then run.** A tagger was trained on clips of 10 s. You give it the same sound followed by 50 s of silence, in which every feature is
+# zero. What happens to $h$ under each of the three operators? Then try it with `sedlib.aggregate`.
 # ```
 #
 # ```{solution-start} ex-longer-recording
@@ -591,7 +589,7 @@ for method in ("mean", "max", "max_of_means"):
 #
 # ```{exercise} Net wins by luck
 # :label: ex-net-wins
-# Suppose that a system is no better than the benchmark, and that each of 17 classes is a toss of a coin. How often does it
+# **Derive.** Suppose that a system is no better than the benchmark, and that each of 17 classes is a toss of a coin. How often does it
 # reach net wins of +7, the paper's best on its evaluation set? How often does at least one of seven such systems?
 # ```
 #
@@ -611,3 +609,33 @@ print(f"one system: {once:.0%}; any of seven: {1 - (1 - once) ** 7:.0%}")
 # %% [markdown]
 # ```{solution-end}
 # ```
+#
+# ```{exercise} Any window at one price
+# :label: ex-running-sum
+# **Code.** The `max_of_means` of this chapter adds up $k$ frames for every window. Write `by_running_sum(h, k)`, whose cost
+# does not grow with $k$.
+# ```
+#
+# ```{solution-start} ex-running-sum
+# :class: dropdown
+# ```
+# A window's sum is the difference of two running totals. The total must start from zero, or the first window is lost.
+
+
+# %% tags=["answer"]
+def by_running_sum(h, k):
+    """(clip, frame, feature) -> (clip, feature)."""
+    totals = torch.nn.functional.pad(h, (0, 0, 1, 0)).cumsum(dim=1)
+    return (totals[:, k:] - totals[:, :-k]).amax(dim=1) / k
+
+
+# %% [markdown]
+# ```{solution-end}
+# ```
+
+# %% tags=["check"]
+with page.checking():
+    h = torch.randn(4, 30, 8)
+    for k in (1, 7, 29, 30):
+        exact = sedlib.aggregate(h, "max_of_means", window=k)
+        assert torch.allclose(by_running_sum(h, k), exact, atol=1e-5)

@@ -17,6 +17,7 @@
 # system trained on tags. Will it localise better?
 
 # %% tags=["parameters"]
+# Figures and verdicts follow these parameters. The prose is about the published runs.
 corpus = None  # None is esc10 and finch; a name runs the chapter on that corpus
 scale = "book"  # or "quick", for three minutes in all; or "paper"
 seeds = None  # a count or a list; None is 3, or 1 at the quick scale
@@ -45,9 +46,6 @@ chosen = read_parameters(globals(), book_seeds=3, several_corpora=True)
 plots.use_style()
 
 # %% [markdown]
-# The figures and verdicts follow these [parameters](../running.md#execute-a-chapter). The prose and the captions
-# discuss the published runs.
-#
 # ## Sequential labels
 #
 # Phones come one after another, but sound events overlap, so they have no order. Their *boundaries* do. A
@@ -67,14 +65,14 @@ for events in (
 #
 # ## A sum over paths
 #
-# A CTC network gives each frame $t$ a softmax $y_t$ over the tokens and one more output, the **blank**, written `-`.
-# (From here on $t$ is a frame, as in the thesis's chapter 4, and no longer a tag.) A **path** picks one output in
+# A CTC network gives each frame $i$ a softmax $y_i$ over the tokens and one more output, the **blank**, written `-`.
+# A **path** picks one output in
 # every frame. It *spells* the sequence that is left after merging repeats and then dropping blanks: `-AB--BAA` and
 # `ABBB-BBA` both spell `ABBA`. The blank lets a frame say nothing, and keeps two equal tokens apart.
 #
 # We do not know which path is the true one, so we credit the network with all that spell the label $\ell$:
 #
-# $$P(\ell) = \sum_{\text{paths } \pi \text{ that spell } \ell} \; \prod_t y_t(\pi_t)$$
+# $$P(\ell) = \sum_{\text{paths } \pi \text{ that spell } \ell} \; \prod_i y_i(\pi_i)$$
 #
 # The loss is $-\log P(\ell)$. For seven frames we can list the paths.
 
@@ -97,24 +95,24 @@ print(f"{len(paths)} of {3 ** len(y)} paths spell it, with P = {total:.4f}")
 # ### The trellis
 #
 # A hundred frames have far too many paths to list, but paths share their beginnings. Put a blank before, between and
-# after the tokens, and call the result $l_1, l_2, \ldots$. Let $\alpha_t(i)$ be the total probability of the paths
-# that have reached $l_i$ at frame $t$. A path gets there by staying, by moving up one place, or by jumping over a blank
+# after the tokens, and call the result $l_1, l_2, \ldots$. Let $\alpha_i(s)$ be the total probability of the paths
+# that have reached place $s$ at frame $i$. A path gets there by staying, by moving up one place, or by jumping over a blank
 # between two different tokens (Eq. 2.13):
 #
-# $$\alpha_t(i) = y_t(l_i) \, \big[\alpha_{t-1}(i) + \alpha_{t-1}(i-1) + s_i \, \alpha_{t-1}(i-2)\big]$$
+# $$\alpha_i(s) = y_i(l_s) \, \big[\alpha_{i-1}(s) + \alpha_{i-1}(s-1) + \alpha_{i-1}(s-2)\big]$$
 #
-# Here $s_i$ is 1 if $l_i \neq l_{i-2}$, and otherwise 0. Paths start in one of the first two places, and end in one of
+# The last term is left out if $l_s = l_{s-2}$. Paths start in one of the first two places, and end in one of
 # the last two. This is the **forward algorithm**, and it costs frames × tokens.
 
 
 # %%
 def forward(y, label):
-    states = [BLANK, *(s for token in label for s in (token, BLANK))]
+    states = [BLANK, *(place for token in label for place in (token, BLANK))]
     alpha = torch.zeros(len(y), len(states))
     alpha[0, :2] = y[0, states[:2]]
-    for t, (i, state) in product(range(1, len(y)), enumerate(states)):
-        jump = i >= 2 and state != states[i - 2]
-        alpha[t, i] = y[t, state] * alpha[t - 1, max(0, i - 1 - jump) : i + 1].sum()
+    for i, (s, token) in product(range(1, len(y)), enumerate(states)):
+        jump = s >= 2 and token != states[s - 2]
+        alpha[i, s] = y[i, token] * alpha[i - 1, max(0, s - 1 - jump) : s + 1].sum()
     return alpha
 
 
@@ -380,14 +378,14 @@ page.verdict(CLAIMS[14](main), main.source())
 #
 # ```{exercise} Counting paths
 # :label: ex-paths
-# How many paths of $T$ frames spell `<dog> </dog>`? What is the fewest frames that can spell `AAB`?
+# **Derive.** How many paths of $n$ frames spell `<dog> </dog>`? What is the fewest frames that can spell `AAB`?
 # ```
 #
 # ```{solution-start} ex-paths
 # :class: dropdown
 # ```
 # A path is five runs: blanks, onsets, blanks, offsets, blanks. The two runs of tokens need a frame each, which leaves
-# $T - 2$ frames to share among five runs, in $\binom{T + 2}{4}$ ways. `AAB` needs four frames, since a blank must part
+# $n - 2$ frames to share among five runs, in $\binom{n + 2}{4}$ ways. `AAB` needs four frames, since a blank must part
 # the two `A`s. `sedlib` refuses a clip that is too short for its label before training starts.
 
 # %%
@@ -401,8 +399,8 @@ assert len(paths) == comb(7 + 2, 4)
 #
 # ```{exercise} The loss cannot tell
 # :label: ex-cluster
-# Make two outputs for a clip of 100 frames with one event. One has confident peaks at frames 10 and 90, and the other at
-# frames 50 and 51. Predict which has the lower CTC loss, then compute both.
+# **Predict, then run.** Make two outputs for a clip of 100 frames with one event. One has confident peaks at frames 10 and 90, and the other at
+# frames 50 and 51. Which has the lower CTC loss?
 # ```
 #
 # ```{solution-start} ex-cluster
@@ -425,7 +423,7 @@ for onset, offset in [(10, 90), (50, 51)]:
 #
 # ```{exercise} Why the blank comes first
 # :label: ex-blank
-# An untrained network gives all outputs the same probability. For `<dog> </dog>` over 100 frames, what share of the
+# **Derive.** An untrained network gives all outputs the same probability. For `<dog> </dog>` over 100 frames, what share of the
 # frames of a random path that spells it are blank? What will the first updates do?
 # ```
 #
@@ -435,3 +433,44 @@ for onset, offset in [(10, 90), (50, 51)]:
 # about 21%, and only in the clips that hold it, while the blank is in every clip. So the first updates raise the blank
 # everywhere, and the tokens come back later as narrow peaks.
 # ```
+#
+# ```{exercise} The likeliest path
+# :label: ex-viterbi
+# **Code.** Change `forward` into `viterbi(y, label)`, the probability of the single likeliest path that spells the label. The
+# blank is the last output.
+# ```
+#
+# ```{solution-start} ex-viterbi
+# :class: dropdown
+# ```
+# Every sum becomes a maximum. Remember which move won at each step, and you have the path itself, with a time for
+# each token. That is the *Viterbi algorithm*.
+
+
+# %% tags=["answer"]
+def viterbi(y, label):
+    """Probabilities, (frame, output), and a list of tokens -> a probability."""
+    blank = y.shape[1] - 1
+    states = [blank, *(place for token in label for place in (token, blank))]
+    best = torch.zeros(len(y), len(states))
+    best[0, :2] = y[0, states[:2]]
+    for i, (s, token) in product(range(1, len(y)), enumerate(states)):
+        jump = s >= 2 and token != states[s - 2]
+        best[i, s] = y[i, token] * best[i - 1, max(0, s - 1 - jump) : s + 1].max()
+    return best[-1, -2:].max()
+
+
+# %% [markdown]
+# ```{solution-end}
+# ```
+
+# %% tags=["check"]
+with page.checking():
+    for wanted in ([0, 1], [0, 0], [1, 0, 1]):
+        outputs = torch.randn(5, 3).softmax(dim=1)
+        chances = [
+            outputs[range(5), route].prod()
+            for route in product(range(3), repeat=5)
+            if [token for token, _ in groupby(route) if token != 2] == wanted
+        ]
+        assert np.isclose(viterbi(outputs, wanted), max(chances))

@@ -18,6 +18,7 @@
 # corpora.
 
 # %% tags=["parameters"]
+# Figures and verdicts follow these parameters. The prose is about the published runs.
 corpus = None  # None is esc10 and finch; a name runs the chapter on that corpus
 scale = "book"  # or "quick", for three minutes in all; or "paper"
 seeds = None  # a count or a list; None is 3, or 1 at the quick scale
@@ -53,58 +54,53 @@ chosen = read_parameters(globals(), book_seeds=3, several_corpora=True)
 plots.use_style()
 
 # %% [markdown]
-# The figures and verdicts follow these [parameters](../running.md#execute-a-chapter). The prose and the captions
-# discuss the published runs.
-#
 # ## From events to boundaries
 #
-# Let $y_t$ be the probability that a class is active in frame $t$, with silence before and after the clip:
-# $y_0 = y_{T+1} = 0$. Boundaries lie on the $T + 1$ *edges* between frames. A rise is the probability of an onset, and a
+# Let $y_i$ be the probability that a class is active in frame $i$, with silence before and after the clip:
+# $y_0 = y_{n+1} = 0$. Boundaries lie on the $n + 1$ *edges*, where edge $i$ comes just before frame $i$. A rise is the probability of an onset, and a
 # fall that of an offset. This is the **rectified delta** (Eq. 4.1):
 #
-# $$z_t(\text{onset}) = \max(0,\; y_t - y_{t-1})$$
+# $$u_i(\text{onset}) = \max(0,\; y_i - y_{i-1})$$
 #
-# $$z_t(\text{offset}) = \max(0,\; y_{t-1} - y_t)$$
-#
-# In this chapter, as in the thesis's, $z$ is such a probability and not a logit.
+# $$u_i(\text{offset}) = \max(0,\; y_{i-1} - y_i)$$
 
 # %%
 y = torch.tensor([[0.0, 0.4, 0.9, 0.9, 0.3], [0.0, 0.0, 0.1, 0.8, 0.0]]).T  # car, dog
 step = torch.nn.functional.pad(y, (0, 0, 1, 1)).diff(dim=0)
-z = torch.stack([step.relu(), (-step).relu()], dim=2).flatten(1)  # (edge, boundary)
+u = torch.stack([step.relu(), (-step).relu()], dim=2).flatten(1)  # (edge, token)
 
-assert torch.allclose(z, boundary_probs(y), atol=1e-6)
+assert torch.allclose(u, boundary_probs(y), atol=1e-6)
 
 # %% [markdown]
-# The $z_t$ of different boundaries can add up to more than 1, so they cannot be a softmax. CTL treats them as
+# The $u_i$ of different boundaries can add up to more than 1, so they cannot be a softmax. CTL treats them as
 # independent coins instead. The chance that an edge emits nothing is (Eq. 4.2)
 #
-# $$\epsilon_t = \prod_l \big[1 - z_t(l)\big]$$
+# $$\epsilon_i = \prod_l \big[1 - u_i(l)\big]$$
 #
-# To emit boundary $l$, swap its factor $1 - z$ for $z$. That multiplies by its odds, $\delta_t(l) = z_t(l) / [1 - z_t(l)]$,
+# To emit boundary $l$, swap its factor $1 - u$ for $u$. That multiplies by its odds, $\delta_i(l) = u_i(l) / [1 - u_i(l)]$,
 # and several boundaries at one edge multiply by each of theirs (Eqs. 4.3-4.6):
 #
-# $$p_t(l_1, \ldots, l_k) = \epsilon_t \prod_{i=1}^{k} \delta_t(l_i)$$
+# $$p_i(l_1, \ldots, l_k) = \epsilon_i \prod_{s=1}^{k} \delta_i(l_s)$$
 #
 # An edge can now be silent without a blank, and repeats are never merged. So a path is simply a choice of an edge for
 # each boundary of the label, in order.
 
 # %%
 label = [0, 2, 3, 1]  # <car> <dog> </dog> </car>
-epsilon, delta = (1 - z).prod(dim=1), z / (1 - z)
+epsilon, delta = (1 - u).prod(dim=1), u / (1 - u)
 
 total = epsilon.prod() * sum(
-    delta[edges, label].prod() for edges in combinations(range(len(z)), len(label))
+    delta[edges, label].prod() for edges in combinations(range(len(u)), len(label))
 )
 print(f"P = {total:.4f}")
 
 # %% [markdown]
 # ## The forward algorithm
 #
-# Let $\alpha_t(i)$ be the probability of having emitted exactly the first $i$ boundaries after $t$ edges. It starts
-# with everything at $i = 0$. At each edge, a path emits $j$ more (Eq. 4.7):
+# Let $\alpha_i(s)$ be the probability of having emitted exactly the first $s$ boundaries after $i$ edges. It starts
+# with everything at $s = 0$. At each edge, a path emits $k$ more (Eq. 4.7):
 #
-# $$\alpha_t(i) = \epsilon_t \sum_{j=0}^{m} \alpha_{t-1}(i - j) \prod_{k=i-j+1}^{i} \delta_t(l_k)$$
+# $$\alpha_i(s) = \epsilon_i \sum_{k=0}^{m} \alpha_{i-1}(s - k) \prod_{r=s-k+1}^{s} \delta_i(l_r)$$
 #
 # The limit $m$ is the **max concurrence**; the listing above had $m = 1$. The label's probability is the last $\alpha$
 # at the last edge. Here is the library's own readable version, which works in logarithms so that long clips do not
@@ -397,9 +393,9 @@ page.show(
 # The rectified delta looks like a hack. If neighbouring frames were independent, the chance of "off, then on" would be
 # a product (Eq. 4.9):
 #
-# $$z_t(\text{onset}) = (1 - y_{t-1}) \, y_t$$
+# $$u_i(\text{onset}) = (1 - y_{i-1}) \, y_i$$
 #
-# But a steady $y = 0.9$ then has $z = 0.09$ for an onset and for an offset at every edge, and the label must account
+# But a steady $y = 0.9$ then has $u = 0.09$ for an onset and for an offset at every edge, and the label must account
 # for them all. It is noisy-or's assumption again. Only a steady 0 or a steady 1 is quiet. The thesis saw two
 # failures:
 # some classes stuck at 1 from the first batches, which an output bias of −1 at the start prevented; and later,
@@ -566,7 +562,7 @@ page.verdict(CLAIMS[19](main), main.source())
 #
 # ```{exercise} The price of a soft edge
 # :label: ex-ramp
-# One class rises from 0 to 1 in $k$ equal steps, stays there, and then drops to 0 at once. Under the rectified delta,
+# **Derive.** One class rises from 0 to 1 in $k$ equal steps, stays there, and then drops to 0 at once. Under the rectified delta,
 # what is the probability of `<a> </a>`, and what does it tend to as $k$ grows?
 # ```
 #
@@ -588,8 +584,8 @@ for k in (1, 2, 50):
 #
 # ```{exercise} Stuck at 1
 # :label: ex-ridge
-# A class is absent from a clip of 100 frames, and the network gives it the same probability $p$ in every frame.
-# Predict, for each rule, whether the loss pushes $p$ up or down from 0.3 and from 0.7. Then take the gradient.
+# **Predict, then run.** A class is absent from a clip of 100 frames, and the network gives it the same probability $p$ in every frame.
+# Under each rule, does the loss push $p$ up or down from 0.3, and from 0.7?
 # ```
 #
 # ```{solution-start} ex-ridge
@@ -611,8 +607,8 @@ for rule in ("delta", "product"):
 #
 # ```{exercise} More than certain
 # :label: ex-orders
-# Two classes are active in the same frames, with probability 1. At a max concurrence of 2, add up $P$ over the labels
-# that start both and then end both. What has gone wrong, and why does the thesis accept it?
+# **Predict, then run.** Two classes are active in the same frames, with probability 1. At a max concurrence of 2, what is the sum of $P$ over the labels
+# that start both and then end both? Compute it with `sedlib.ctl_loss`. Why does the thesis accept the result?
 # ```
 #
 # ```{solution-start} ex-orders
@@ -632,3 +628,38 @@ print(f"{losses.neg().exp().sum():.2f}")
 # %% [markdown]
 # ```{solution-end}
 # ```
+#
+# ```{exercise} CTL with no logarithms
+# :label: ex-ctl-forward
+# **Code.** Write `likelihood(u, label)`, the forward algorithm at a max concurrence of 1, in plain probabilities. It needs
+# just one loop, over the edges.
+# ```
+#
+# ```{solution-start} ex-ctl-forward
+# :class: dropdown
+# ```
+# At each edge a path stays, or moves up one place at the odds of that place's token. On a long clip $P$ falls under the
+# smallest float, which is why the library's readable version uses logarithms.
+
+
+# %% tags=["answer"]
+def likelihood(u, label):
+    """Boundary probabilities, (edge, token), and a list of tokens -> P."""
+    alpha = torch.eye(len(label) + 1)[0]
+    for edge in u:
+        emitted = alpha[:-1] * (edge / (1 - edge))[label]
+        alpha = (1 - edge).prod() * (alpha + torch.nn.functional.pad(emitted, (1, 0)))
+    return alpha[-1]
+
+
+# %% [markdown]
+# ```{solution-end}
+# ```
+
+# %% tags=["check"]
+with page.checking():
+    for wanted in ([], [0, 1], [0, 2, 3, 1]):
+        frames = 0.1 + 0.8 * torch.rand(8, 2)
+        exact = sedlib.ctl_loss(frames[None], [wanted], reduction="none").neg().exp()
+        mine = likelihood(boundary_probs(frames), wanted)
+        assert np.isclose(mine, exact, rtol=1e-3, atol=0)

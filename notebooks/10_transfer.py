@@ -20,6 +20,7 @@
 # puzzle: some layers know *what* they heard and forget *when*. We measure that, and find its cause.
 
 # %% tags=["parameters"]
+# Figures and verdicts follow these parameters. The prose is about the published runs.
 corpus = "esc10"  # or "synthetic", which needs no download
 scale = "book"  # or "quick", for three minutes in all and no Whisper; or "paper"
 seeds = None  # a count or a list; None is 3, or 1 at the quick scale
@@ -52,9 +53,6 @@ chosen = read_parameters(globals(), book_seeds=3, official=OFFICIAL)
 plots.use_style()
 
 # %% [markdown]
-# The results follow these [parameters](../running.md#execute-a-chapter). The prose and the captions discuss the
-# published runs.
-#
 # ## Three extractors
 #
 # | Network | Source task | Hears | Gives |
@@ -124,11 +122,11 @@ page.table(
 # We have no video, so **our teacher is made from Whisper**. We cluster its embeddings of the training audio with
 # k-means, and never show it a label. Clusters of single frames stand in for objects. Clusters of whole clips' means
 # stand in for scenes, which stay the same throughout a clip, as in a video of one shot. A standardised embedding $x$
-# belongs to each cluster the more, the nearer it lies to that cluster's centre $c_k$:
+# belongs to each cluster the more, the nearer it lies to that cluster's centre $\mu_k$:
 #
-# $$p_k \propto \exp\left(-\lVert x - c_k \rVert^2 / T\right)$$
+# $$p_k \propto \exp\left(-\lVert x - \mu_k \rVert^2 / \tau\right)$$
 #
-# The temperature $T$ is a quarter of the mean squared distance to the nearest centre.
+# The temperature $\tau$ is a quarter of the mean squared distance to the nearest centre.
 # Here are the teacher and the loss in a few lines. To need no download, this cell clusters log-mel frames.
 
 # %%
@@ -252,13 +250,13 @@ page.show(
 
 # %% [markdown]
 # A picture is not a measurement. So we make a perfectly sharp boundary: we splice the first half of a clip $a$ to the
-# second half of a clip $b$. An extractor $f$ that kept each sound in its place would give the frames before the splice
-# exactly as it does for $a$ alone. The **leakage** into such a frame $t$ is how far it moves instead, as a share of the
+# second half of a clip $a'$. An extractor that kept each sound in its place would give the embeddings $x_i$ before the splice
+# exactly as it does for $a$ alone. The **leakage** into such a frame is how far it moves instead, as a share of the
 # usual distance between frames of two clips:
 #
-# $$\text{leakage}(t) = \frac{\lVert f_t(\text{spliced}) - f_t(a) \rVert^2}{\text{mean}\, \lVert f(b) - f(a) \rVert^2}$$
+# $$\text{leakage}_i = \frac{\lVert x_i(\text{spliced}) - x_i(a) \rVert^2}{\operatorname{mean} \lVert x(a') - x(a) \rVert^2}$$
 #
-# After the splice, $b$ takes the place of $a$. We call the area under this curve, over 4 s to each side, the **smear**:
+# After the splice, $a'$ takes the place of $a$. We call the area under this curve, over 4 s to each side, the **smear**:
 # the seconds' worth of frames that one boundary spoils. It needs no labels. The splice itself can click, so a tenth or
 # two of a second means little.
 
@@ -589,7 +587,7 @@ if commands:
 #
 # ```{exercise} KL or cross-entropy
 # :label: ex-kl
-# Show that minimising $\mathrm{KL}(p \,\|\, q)$ over $q$ gives the same gradients as minimising the cross-entropy
+# **Derive.** Show that minimising $\mathrm{KL}(p \,\|\, q)$ over $q$ gives the same gradients as minimising the cross-entropy
 # $-\sum_k p_k \log q_k$. Why report the divergence, then? And which one $q$ is best for a network that hears nothing?
 # ```
 #
@@ -615,7 +613,7 @@ assert torch.allclose(logits.softmax(dim=0), p.mean(dim=0), atol=0.01)
 #
 # ```{exercise} The smear of a running mean
 # :label: ex-smear
-# An extractor returns the mean of its input over the last and the next $W/2$ seconds. Splice a clip that is 0 throughout
+# **Derive.** An extractor returns the mean of its input over the last and the next $W/2$ seconds. Splice a clip that is 0 throughout
 # to one that is 1. Work out the leakage and the smear. What if it returns the mean of the whole clip?
 # ```
 #
@@ -637,8 +635,8 @@ print(f"{np.square(blurred - step)[500:1500].sum() / 100:.2f} s")
 #
 # ```{exercise} Does a GRU smear by nature?
 # :label: ex-untrained
-# Predict the smear of SN-R-8 before any training: nearer that of its layer 5, or that of the trained layer 8? Then
-# measure it with `sedlib.embeddings.smearing`.
+# **Predict, then run.** Before any training, is the smear of SN-R-8 nearer that of its layer 5, or that of the trained layer 8?
+# Measure it with `sedlib.embeddings.smearing`.
 # ```
 #
 # ```{solution-start} ex-untrained
@@ -658,3 +656,34 @@ print(f"{smearing.smear(leaks).mean():.2f} s")
 # %% [markdown]
 # ```{solution-end}
 # ```
+#
+# ```{exercise} Onto the grid of frames
+# :label: ex-tenths
+# **Code.** An extractor gives `rate` rows a second, the first of which covers the time from 0 to `1 / rate`. Write
+# `to_tenths(rows, rate)`, which averages the rows whose *middles* lie in each tenth of a second. The rate is
+# above 10, but need not be a multiple of it.
+# ```
+#
+# ```{solution-start} ex-tenths
+# :class: dropdown
+# ```
+# Go by each row's time. At 43 rows a second, taking four rows for each tenth would be 0.7 s out by the end of a clip.
+
+
+# %% tags=["answer"]
+def to_tenths(rows, rate):
+    """(row, feature) -> (tenth, feature)."""
+    tenth = ((torch.arange(len(rows)) + 0.5) * 10 / rate).long()
+    return torch.stack([rows[tenth == i].mean(dim=0) for i in tenth.unique()])
+
+
+# %% [markdown]
+# ```{solution-end}
+# ```
+
+# %% tags=["check"]
+with page.checking():
+    for rate in (50, 43):
+        clock = (torch.arange(10 * rate)[:, None] + 0.5) / rate  # each row's own time
+        late = to_tenths(clock, rate)[:, 0] - (torch.arange(100) + 0.5) / 10
+        assert late.abs().max() < 0.6 / rate and late.mean().abs() < 0.1 / rate

@@ -19,6 +19,7 @@
 # best fixed pooling on `finch` and `arctic`. Those two are hard for tags, since most clips hold most classes.
 
 # %% tags=["parameters"]
+# Figures and verdicts follow these parameters. The prose is about the published runs.
 corpus = None  # None is esc10, finch and arctic; or a name, or a folder
 scale = "book"  # or "quick", for three minutes in all
 seeds = None  # a count or a list; None is 5, or 1 at the quick scale
@@ -50,9 +51,6 @@ one_of("scale", chosen.scale, ("quick", "book"))
 plots.use_style()
 
 # %% [markdown]
-# The figures and verdicts follow these [parameters](../running.md#execute-a-chapter). The prose and the captions
-# discuss the published runs.
-#
 # ## A family of weights
 #
 # Both softmax poolings are weighted averages, $y = \sum_i w_i y_i / \sum_i w_i$, with weights from one family (Eq. 3.27):
@@ -63,11 +61,8 @@ plots.use_style()
 # far out in any direction. *Auto-pool* keeps $\beta = 0$ and learns an $\alpha$ for each class {cite:p}`mcfee2018`, and
 # *power pooling* keeps $\alpha = 0$ and learns $\beta$ {cite:p}`liu2020`.
 #
-# As in [chapter 3](03_pooling_gradients), the gradient says what a member will do. For any weighting $w(y_i)$,
-#
-# $$\frac{\partial y}{\partial y_i} = \frac{w_i + w'(y_i)\,(y_i - y)}{\sum_j w_j}$$
-#
-# and in this family $w' / w = \alpha + \beta / y_i$. So a positive clip raises a frame only if
+# The gradient says what a member will do. By [chapter 3's formula](03_pooling_gradients.ipynb#the-weighted-averages), its
+# sign is that of $w + w' \, (y_i - y)$, and in this family $w' / w = \alpha + \beta / y_i$. So a positive clip raises a frame only if
 # $(\alpha + \beta / y_i)(y - y_i) < 1$. There is a **watershed**: frames above it go up, and frames below it go down.
 # Under power pooling it lies at $y \, \beta / (\beta + 1)$, and under auto-pool at $y - 1/\alpha$.
 
@@ -467,14 +462,14 @@ if "examples" in main["steady"][0].data:  # only seed 0 keeps them
 #
 # ```{exercise} The watershed of power pooling
 # :label: ex-watershed
-# A positive clip has 10 frames at 0.9 and 90 at $p$. Under power pooling, show that the 90 are pushed down when
-# $p < y \, \beta / (\beta + 1)$. With $p = 0.2$, are they pushed up or down at $\beta = 0.5$, 1 and 2?
+# **Predict, then run.** A positive clip has 10 frames at 0.9 and 90 at 0.2. Under power pooling, are the 90 pushed up or down at
+# $\beta = 0.5$, 1 and 2? Then take the gradient.
 # ```
 #
 # ```{solution-start} ex-watershed
 # :class: dropdown
 # ```
-# With $\alpha = 0$ the condition is $\beta (y - p) > p$. The pooled $y$ is 0.33, 0.43 and 0.68, which puts the watershed at
+# The pooled $y$ is 0.33, 0.43 and 0.68, which puts the watershed at
 # 0.11, 0.22 and 0.46. They rise under the first, and fall under the others.
 
 # %%
@@ -492,7 +487,7 @@ for beta in (0.5, 1.0, 2.0):
 #
 # ```{exercise} Why α grows
 # :label: ex-alpha-grows
-# Show that under auto-pool $\partial y / \partial \alpha$ is a variance. What do positive clips then ask of $\alpha$, and
+# **Derive.** Show that under auto-pool $\partial y / \partial \alpha$ is a variance. What do positive clips then ask of $\alpha$, and
 # what do negative clips ask? Who wins, once the network has learned to keep negative clips near 0?
 # ```
 #
@@ -516,8 +511,8 @@ assert torch.isclose(alpha.grad, (w * (z.sigmoid() - y) ** 2).sum(), atol=1e-5)
 #
 # ```{exercise} A spike and a block
 # :label: ex-spike-block
-# In a positive clip of 100 frames, the logits are −8 but for one frame at +8, or for ten in a row. Compare the two under
-# linear softmax and under `steady_loss`. Then find how high the single logit must go to cost no more than the block.
+# **Predict, then run.** In a positive clip of 100 frames, the logits are −8 but for one frame at +8, or for ten in a row. Which does linear
+# softmax prefer, and which `steady_loss`? Then find how high the single logit must go to cost no more than the block.
 # What does that say about the limits of smoothing?
 # ```
 #
@@ -546,3 +541,33 @@ pd.DataFrame(
 # %% [markdown]
 # ```{solution-end}
 # ```
+#
+# ```{exercise} Auto-pool
+# :label: ex-auto-pool
+# **Code.** Write `auto_pool(probs, alpha)`, with an $\alpha$ for each class. It must still work when $\alpha$ has grown to
+# 1,000.
+# ```
+#
+# ```{solution-start} ex-auto-pool
+# :class: dropdown
+# ```
+# $\exp(1000)$ overflows, but `softmax` subtracts the largest exponent first. The three classes of the check are the
+# average, exponential softmax and max.
+
+
+# %% tags=["answer"]
+def auto_pool(probs, alpha):
+    """(batch, time, class) and (class,) -> (batch, class)."""
+    return (probs * (alpha * probs).softmax(dim=1)).sum(dim=1)
+
+
+# %% [markdown]
+# ```{solution-end}
+# ```
+
+# %% tags=["check"]
+with page.checking():
+    frames = torch.linspace(0.1, 0.9, 7)[None, :, None].expand(2, 7, 3)
+    mine = auto_pool(frames, torch.tensor([0.0, 1.0, 1000.0]))
+    for c, method in enumerate(["average", "exponential", "max"]):
+        assert torch.allclose(mine[:, c], sedlib.pool(frames, method)[:, c])

@@ -19,6 +19,7 @@
 # one recipe, and to be no worse than CTL on `esc10`.
 
 # %% tags=["parameters"]
+# Figures and verdicts follow these parameters. The prose is about the published runs.
 corpus = None  # None is finch, arctic and esc10; or a name, or a folder
 scale = "book"  # or "quick", for three minutes in all
 seeds = None  # a count or a list; None is 5, or 1 at the quick scale
@@ -54,9 +55,6 @@ one_of("scale", chosen.scale, ("quick", "book"))
 plots.use_style()
 
 # %% [markdown]
-# The figures and verdicts follow these [parameters](../running.md#execute-a-chapter). The prose and the captions
-# discuss the published runs.
-#
 # ## From boundaries to states
 #
 # CTL asks where each boundary falls. Ask instead what holds *between* them. Let state $s$ mean "the first $s$ boundaries
@@ -72,10 +70,10 @@ pd.DataFrame(active.astype(int), columns=["car", "dog"]).assign(
 
 # %% [markdown]
 # An **alignment** gives each frame a state, and never goes back. It may skip an optional state, since boundaries may
-# coincide. If the network's outputs are independent coins with logits $z_{tc}$, the log-probability of an alignment is,
+# coincide. If the network's outputs are independent coins with logits $z_{ic}$, the log-probability of an alignment is,
 # up to a constant, the sum of the logits that it switches on:
 #
-# $$\text{score} = \sum_t \; \sum_{c \in A_{s_t}} z_{tc}$$
+# $$\text{score} = \sum_i \; \sum_{c \in A_{s_i}} z_{ic}$$
 #
 # Weigh every alignment by $\exp(\text{score})$, and ask how likely each class is to be active in each frame. Here we list
 # them all. `realign` gets the same answer by the forward-backward algorithm, as CTC and CTL do.
@@ -108,7 +106,7 @@ assert torch.allclose(
 # The logit mixes two things: how well the frame fits the class, and how common the class is. Take the second out. With
 # $\bar y_c$ the class's mean probability, score each frame by
 #
-# $$z_{tc} - \gamma \, \operatorname{logit} \bar y_c$$
+# $$z_{ic} - \gamma \, \operatorname{logit} \bar y_c$$
 #
 # At $\gamma = 1$ this is the log-likelihood ratio, by Bayes' rule. The same division by a *label prior* is the known cure for
 # CTC's spikes {cite:p}`zeyer2021,huang2024`.
@@ -128,9 +126,9 @@ for gamma in (0, 0.5, 0.9, 1):
 #
 # A network is too good a student. If the first guess puts every note 30 ms late, it learns to answer 30 ms late, and
 # agrees with itself for ever. We need a judge that is too simple to learn such a thing. Ours says that a frame's
-# spectrum is the sum of one fixed pattern for each active class, plus Gaussian noise:
+# spectrum is a background $\mu$, plus one fixed pattern $\mu_c$ for each active class, plus Gaussian noise:
 #
-# $$x_t \sim \mathcal{N}\Big(b + \sum_{c \in A_{s_t}} m_c, \; \Sigma\Big)$$
+# $$x_i \sim \mathcal{N}\Big(\mu + \sum_{c \in A_{s_i}} \mu_c, \; \Sigma\Big)$$
 #
 # It sees one frame, with no context, so it can only put a boundary where the spectrum changes. Given the posterior,
 # fitting it is one least-squares regression. We fit it to the batch, align again, and call that a **refit**. Here it works
@@ -469,7 +467,7 @@ if aligned:
 #
 # ```{exercise} The first guess
 # :label: ex-first-guess
-# A clip of 100 frames has the label `<a> </a> <b> </b>`, and the network says nothing. With a least length of 2, the
+# **Derive.** A clip of 100 frames has the label `<a> </a> <b> </b>`, and the network says nothing. With a least length of 2, the
 # chain has seven states: three optional silences, and two for each event. Where do you expect the four boundaries? Why is
 # such a guess worth more on a sentence of 40 phones than on a night with one owl?
 # ```
@@ -491,7 +489,7 @@ assert np.allclose(edges, np.cumsum([1, 2, 1, 2]) * 96 / 7 + [0, 2, 2, 4])
 #
 # ```{exercise} Two notes that never part
 # :label: ex-never-part
-# In some bird's song, note `a` is always followed at once by note `b`, and `b` never occurs otherwise. Why can neither CTL
+# **Explain.** In some bird's song, note `a` is always followed at once by note `b`, and `b` never occurs otherwise. Why can neither CTL
 # nor realignment without refits find the boundary between them? What must be true of the notes for the refits to find it?
 # ```
 #
@@ -504,8 +502,8 @@ assert np.allclose(edges, np.cumsum([1, 2, 1, 2]) * 96 / 7 + [0, 2, 2, 4])
 #
 # ```{exercise} How many clips does the Gaussian need?
 # :label: ex-refit-clips
-# Repeat the four refits above on the toy clips, taken 1, 4 and 40 at a time, and count the wrong frames. Predict the
-# trend first.
+# **Predict, then run.** Repeat the four refits above on the toy clips, taken 1, 4 and 40 at a time, and count the wrong frames.
+# Which way will the trend go?
 # ```
 #
 # ```{solution-start} ex-refit-clips
@@ -526,3 +524,35 @@ for count in (1, 4, 40):
 # %% [markdown]
 # ```{solution-end}
 # ```
+#
+# ```{exercise} One refit
+# :label: ex-refit
+# **Code.** Write `fit_patterns(active, x)`, the least-squares half of a refit. It returns the pattern $\mu_c$ of each class,
+# and the background $\mu$. Sounds may overlap, so the mean of a class's frames will not do.
+# ```
+#
+# ```{solution-start} ex-refit
+# :class: dropdown
+# ```
+# The background is one more class, which is always active. The library also adds a small ridge, for a class that has
+# hardly any frames.
+
+
+# %% tags=["answer"]
+def fit_patterns(active, x):
+    """(frame, class) and (frame, band) -> (class, band) and (band,)."""
+    design = np.column_stack([active, np.ones(len(active))])
+    fitted = np.linalg.lstsq(design, x)[0]
+    return fitted[:-1], fitted[-1]
+
+
+# %% [markdown]
+# ```{solution-end}
+# ```
+
+# %% tags=["check"]
+with page.checking():
+    rng = np.random.default_rng(1)
+    sounding, shapes = rng.random((200, 3)) < 0.5, rng.normal(size=(4, 16))
+    mine, background = fit_patterns(sounding, sounding @ shapes[:3] + shapes[3])
+    assert np.allclose(mine, shapes[:3]) and np.allclose(background, shapes[3])

@@ -16,6 +16,7 @@
 # label buys. The manual has all the [options](../commands.md) and [file formats](../formats.md).
 
 # %% tags=["parameters"]
+# Figures and verdicts follow these parameters. The prose is about the published runs.
 corpus = None  # None is the chapter's own corpora; or a name, or a folder
 scale = "book"  # or "quick", for three minutes in all
 seeds = None  # a count or a list; None is 1
@@ -60,9 +61,6 @@ def run(line):
 
 
 # %% [markdown]
-# The results follow these [parameters](../running.md#execute-a-chapter). The prose and the captions discuss the
-# published runs.
-#
 # ## A folder and a table
 #
 # To stand in for your recordings, we write some of the book's clips to a scratch folder as WAV files. `run` gives a line
@@ -336,7 +334,7 @@ page.table(
 #
 # ```{exercise} A threshold from one clip
 # :label: ex-one-clip
-# A rare class is in one validation clip, which scores 0.1. The clips without it all score 0.02 or less. What threshold
+# **Derive.** A rare class is in one validation clip, which scores 0.1. The clips without it all score 0.02 or less. What threshold
 # gives the best validation F1? What does `sedlib train` use, if the common threshold is 0.5? Why is that safer?
 # ```
 #
@@ -350,8 +348,8 @@ page.table(
 #
 # ```{exercise} The length of a segment
 # :label: ex-segment-length
-# Predict how the live detector's segment F1 changes as segments shrink from 10 s to 0.1 s. Which other score should it
-# equal at 10 s, on these clips of 10 s? Then run it.
+# **Predict, then run.** How will the live detector's segment F1 change as segments shrink from 10 s to 0.1 s? Which other score should it
+# equal at 10 s, on these clips of 10 s?
 # ```
 #
 # ```{solution-start} ex-segment-length
@@ -373,8 +371,8 @@ assert whole["segment"]["f1"] == whole["tagging"]["f1"]
 #
 # ```{exercise} Fewer false alarms
 # :label: ex-cautious
-# You will check every detection by ear, and would rather miss a few events than hear many false ones. Raise the
-# detector's thresholds, save it under a new name, and see what happens to precision and recall.
+# **Predict, then run.** You will check every detection by ear, and would rather miss a few events than hear many false ones. What will higher
+# thresholds do to precision and recall? Raise `detector.thresholds`, save it under a new name, and see.
 # ```
 #
 # ```{solution-start} ex-cautious
@@ -398,6 +396,41 @@ pd.DataFrame([before, after], ["before", "after"])[["precision", "recall"]].roun
 # %% [markdown]
 # ```{solution-end}
 # ```
+#
+# ```{exercise} How long was it heard?
+# :label: ex-active-seconds
+# **Code.** Write `seconds_heard(events)`, which takes a table such as `Detector.detect` returns, and gives the seconds of each
+# class in each file. A class that a file lacks has 0.
+# ```
+#
+# ```{solution-start} ex-active-seconds
+# :class: dropdown
+# ```
+# Such totals change little when an event is found in pieces, so they are safer to compare than counts of events. From
+# tags alone, expect them to run short.
+
+
+# %% tags=["answer"]
+def seconds_heard(events):
+    """A table of events -> a table with a row a file, and a column a class."""
+    lengths = events.assign(seconds=events.offset - events.onset)
+    return lengths.pivot_table(
+        "seconds", "filename", "event_label", aggfunc="sum", fill_value=0
+    )
+
+
+# %% [markdown]
+# ```{solution-end}
+# ```
+
+# %% tags=["check"]
+with page.checking():
+    night = pd.DataFrame(
+        [("a.wav", 0, 1.5, "owl"), ("a.wav", 4, 5, "owl"), ("b.wav", 2, 3, "fox")],
+        columns=["filename", "onset", "offset", "event_label"],
+    )
+    totals = seconds_heard(night).loc[["a.wav", "b.wav"], ["owl", "fox"]]
+    assert totals.to_numpy().tolist() == [[2.5, 0], [0, 1]]
 
 # %% tags=["remove-cell"]
 os.chdir(home)

@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     except (ValueError, OSError, FloatingPointError) as error:
         sys.exit(_line(str(error)))
     except KeyboardInterrupt:
-        print(_line("stopped; `train`, `align` and `fetch` resume if run again"), file=sys.stderr)
+        print(_line("stopped; `train`, `align`, `fetch` and `book` resume if run again"), file=sys.stderr)
         sys.exit(130)
 
 
@@ -92,6 +92,21 @@ def _fetch(corpus: list[str]) -> None:
 
     for name in corpus:
         print(f"{name} is in {fetch(name)}")
+
+
+def _book(folder: Path) -> None:
+    try:
+        from sedlib.book.building import build
+        from sedlib.book.copying import copy_book
+    except ModuleNotFoundError as error:
+        raise ValueError(
+            f'the book needs {error.name}. Install again with the extra: ".[book]" in a checkout, '
+            '"FILE.whl[book]", or "sedlib[book] @ git+URL"'
+        ) from None
+
+    for note in copy_book(folder):
+        _say(note)
+    build(folder)
 
 
 def _say(text: str) -> None:
@@ -168,4 +183,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command(_fetch, "fetch", "download corpora into SEDLIB_DATA, or the user's cache").add_argument
     add("corpus", nargs="+", metavar="CORPUS", help="esc10, arctic or finch")
+
+    add = command(_book, "book", "write an editable copy of the book, execute it and build it").add_argument
+    add("folder", type=Path, metavar="DIR", help="a new folder, or an earlier copy, whose edits are kept")
     return parser

@@ -22,7 +22,7 @@ RULES = ("delta", "product")
 def boundary_probs(probs: Tensor, rule: str = "delta") -> Tensor:
     """The probability of each boundary at each edge between frames, with silence before and after the clip.
 
-    An onset has ``max(0, y_t - y_{t-1})`` under the ``"delta"`` rule (Eq. 4.1), and ``(1 - y_{t-1}) y_t``
+    An onset has ``max(0, y_i - y_{i-1})`` under the ``"delta"`` rule (Eq. 4.1), and ``(1 - y_{i-1}) y_i``
     under the ``"product"`` rule (Eq. 4.9). An offset is an onset with time reversed.
 
     Takes one clip, ``(time, class)``, and returns ``(time + 1, 2 * class)``.
@@ -30,8 +30,8 @@ def boundary_probs(probs: Tensor, rule: str = "delta") -> Tensor:
     one_of("rule", rule, RULES)
     y = F.pad(probs, (0, 0, 1, 1))
     before, after = torch.stack([y[:-1], y[1:]], dim=2), torch.stack([y[1:], y[:-1]], dim=2)
-    z = after - before if rule == "delta" else (1 - before) * after
-    return z.flatten(1).clamp(FLOOR, 1 - FLOOR)
+    u = after - before if rule == "delta" else (1 - before) * after
+    return u.flatten(1).clamp(FLOOR, 1 - FLOOR)
 
 
 def log_likelihood(
@@ -39,18 +39,18 @@ def log_likelihood(
 ) -> Tensor:
     """``log P(sequence)`` for one clip, ``(time, class)``, by the forward algorithm. Readable, and slow.
 
-    ``alpha[i]`` is the log-probability of having emitted the first ``i`` boundaries, in float64.
+    ``alpha[s]`` is the log-probability of having emitted the first ``s`` boundaries, in float64.
     """
-    z = boundary_probs(probs.double(), rule)
-    log_epsilon = torch.log1p(-z).sum(dim=1)  # Eq. 4.2: no boundary at all
-    log_delta = z.logit()[:, list(sequence)]  # Eq. 4.4: the odds of each boundary of the sequence
+    u = boundary_probs(probs.double(), rule)
+    log_epsilon = torch.log1p(-u).sum(dim=1)  # Eq. 4.2: no boundary at all
+    log_delta = u.logit()[:, list(sequence)]  # Eq. 4.4: the odds of each boundary of the sequence
     impossible = -1e30  # not -inf, whose logsumexp has no gradient
-    alpha = F.pad(z.new_zeros(1), (0, len(sequence)), value=impossible)  # Eq. 4.8
-    for t in range(len(z)):  # Eq. 4.7
+    alpha = F.pad(u.new_zeros(1), (0, len(sequence)), value=impossible)  # Eq. 4.8
+    for i in range(len(u)):  # Eq. 4.7
         terms = [alpha]
         for _ in range(max_concurrence):  # one more boundary at this same edge
-            terms.append(F.pad(terms[-1][:-1] + log_delta[t], (1, 0), value=impossible))
-        alpha = log_epsilon[t] + torch.stack(terms).logsumexp(dim=0)
+            terms.append(F.pad(terms[-1][:-1] + log_delta[i], (1, 0), value=impossible))
+        alpha = log_epsilon[i] + torch.stack(terms).logsumexp(dim=0)
     return alpha[-1]
 
 

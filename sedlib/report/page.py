@@ -3,50 +3,44 @@
 All of it is plain HTML that needs no server, in Jupyter and in the built book alike. Text is escaped.
 """
 
-import base64
-import io
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from html import escape
 from importlib.resources import files
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
-from myst_nb import glue
 
-from sedlib.audio import load_audio, to_mp3
+from sedlib.audio import load_audio
 from sedlib.data import OFFICIAL, RECORDED, esc10, source_of
 from sedlib.data.download import ADDRESSES, address, corpus_folder, on_disk
 from sedlib.data.mixer import Soundscapes
 from sedlib.data.noise import RATE
 from sedlib.data.recordings import Recordings
 from sedlib.report.experiment import Experiment
+from sedlib.report.markup import captioned, html_table, image, player, to_png
 from sedlib.report.plots import COLOURS, TITLES, title
 from sedlib.report.records import Record
 from sedlib.report.verdicts import Claim
 
+GLUE = "application/papermill.record/"  # MyST-NB keeps the outputs of this type for the prose, and hides them
+
 
 def show(figure: Figure, caption: str, *, alt: str, source: str = "Live") -> None:
     """Show a figure. The `caption` states its point, `alt` describes it, and `source` gives its origin."""
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=150)
-    plt.close(figure)
-    png = base64.b64encode(buffer.getvalue()).decode()
-    image = f'<img src="data:image/png;base64,{png}" alt="{escape(alt)}" style="max-width:100%" width="750">'
-    _html(f'<figure class="sed">{image}{_caption(caption, source)}</figure>', alt, {"image/png": png})
+    png = to_png(figure)
+    _html(captioned(image(png, alt), caption, source), alt, {"image/png": png})
 
 
 def table(frame: pd.DataFrame, caption: str, *, source: str = "Live", digits: int = 1) -> None:
     """Show a table with a caption."""
-    _html(
-        f'<figure class="sed">{_table(frame, digits)}{_caption(caption, source)}</figure>', frame.to_string()
-    )
+    _html(captioned(html_table(frame, digits), caption, source), frame.to_string())
 
 
 def score_table(
@@ -72,7 +66,9 @@ def mean_and_spread(values: np.ndarray, digits: int = 1) -> str:
 def quote(prefix: str, **values: object) -> None:
     """Offer values to the prose, where ``{glue:text}`prefix_name``` inserts each. Floats get one decimal."""
     for name, value in values.items():
-        glue(f"{prefix}_{name}", f"{value:.1f}" if isinstance(value, float) else str(value), display=False)
+        text = f"{value:.1f}" if isinstance(value, float) else str(value)
+        scrap = {"name": f"{prefix}_{name}", "mime_prefix": GLUE}
+        display({f"{GLUE}text/plain": repr(text)}, raw=True, metadata={"scrapbook": scrap})
 
 
 def quote_means(prefix: str, values: dict[str, np.ndarray]) -> None:
@@ -96,22 +92,34 @@ def verdict(claim: Claim, source: str) -> None:
         outcomes = [c.outcome for c in claim.comparisons]
         tally = ", ".join(f"{word}: {outcomes.count(word)}" for word in ("holds", "fails", "open"))
         detail = (
-            f"<details><summary>Comparisons ({tally})</summary>{_table(pd.DataFrame(rows).T, 2)}</details>"
+            f"<details><summary>Comparisons ({tally})</summary>{html_table(pd.DataFrame(rows).T)}</details>"
         )
     text = f"{claim.statement} ({claim.paper}, {claim.where})."
     kind, outcome = claim.heading
-    heading = f"{kind} {claim.number}: {outcome}."
-    _html(
-        f'<div class="sed-claim {claim.verdict.replace(" ", "-")}"><p><b>{heading}</b> {escape(text)} '
-        f'<span class="sed-source">{escape(source)}.</span></p>{detail}</div>',
-        f"{heading} {text}",
+    heading, anchor = f"{kind} {claim.number}: {outcome}.", f"{kind.lower()}-{claim.number}"
+    opening = (
+        f'<div class="sed-claim {claim.verdict.replace(" ", "-")}" id="{anchor}"><p><b>{heading}</b> '
+        f'{escape(text)} <span class="sed-source">{escape(source)}.</span></p>'
     )
-    quote(kind.lower(), **{str(claim.number): outcome})
+    # The page of all the claims has the same box, with the measures in place of the comparisons.
+    card = {"kind": kind, "number": claim.number, "verdict": outcome, "html": opening + _measures(claim)}
+    _html(f"{opening}{detail}</div>", f"{heading} {text}", claim=card)
+
+
+@contextmanager
+def checking() -> Iterator[None]:
+    """Around the assertions that test a coding exercise. One that has no answer yet stops nothing."""
+    try:
+        yield
+    except NotImplementedError:
+        print("Not written yet.")
+    else:
+        print("Passed.")
 
 
 def play(sounds: dict[str, np.ndarray]) -> None:
     """Show a player for each named waveform of 16 kHz."""
-    _html(_grid([_player(name, waveform) for name, waveform in sounds.items()]), ", ".join(sounds))
+    _html(_grid([player(name, waveform) for name, waveform in sounds.items()]), ", ".join(sounds))
 
 
 def play_recordings(paths: dict[str, str]) -> None:
@@ -120,7 +128,7 @@ def play_recordings(paths: dict[str, str]) -> None:
     for name, path in paths.items():
         if on_disk("esc10"):
             items.append(
-                _player(name, load_audio(corpus_folder("esc10") / path, RATE), _credits("esc10", [path]))
+                player(name, load_audio(corpus_folder("esc10") / path, RATE), _credits("esc10", [path]))
             )
         else:
             items.append(f"<div>{escape(name)}<br>{_credits('esc10', [path])}</div>")
@@ -143,11 +151,11 @@ def play_example(record: Record, number: int) -> None:
         return
     split = Experiment(**record["config"]).load_corpus().splits["test"]
     if isinstance(split, Recordings):
-        player = _player(name, split.waveform(index), credits, split.mel.sample_rate)
+        html = player(name, split.waveform(index), credits, split.mel.sample_rate)
     else:
         assert isinstance(split, Soundscapes)
-        player = _player(name, split.mix(index).waveform, credits)
-    _html(f'<div class="sed-sound">{player}</div>', name)
+        html = player(name, split.mix(index).waveform, credits)
+    _html(f'<div class="sed-sound">{html}</div>', name)
 
 
 def widget(name: str) -> None:
@@ -166,29 +174,25 @@ def widget(name: str) -> None:
     )
 
 
-def _html(html: str, text: str, other: dict[str, str] | None = None) -> None:
+def _html(html: str, text: str, other: dict[str, str] | None = None, **metadata: object) -> None:
     # The classes keep MathJax from reading dollar signs and backslashes in names as mathematics.
     page = f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
-    display({"text/html": page, "text/plain": text, **(other or {})}, raw=True)
+    display({"text/html": page, "text/plain": text, **(other or {})}, raw=True, metadata=metadata)
 
 
-def _table(frame: pd.DataFrame, digits: int) -> str:
-    html = frame.to_html(border=0, na_rep="–", float_format=lambda value: f"{value:,.{digits}f}")
-    return f'<div class="sed-table" tabindex="0">{html}</div>'
-
-
-def _caption(caption: str, source: str) -> str:
-    return f'<figcaption>{escape(caption)} <span class="sed-source">{escape(source)}.</span></figcaption>'
+def _measures(claim: Claim) -> str:
+    rows = {}
+    for name, theirs, ours, (low, high) in claim.measures:
+        form = ".2f" if name.startswith(("Correlation", "KL")) else ".1f"  # the rest are in percent
+        rows[name if name.startswith("mAP") else name[0].upper() + name[1:]] = {
+            "theirs": theirs if isinstance(theirs, str) else f"{theirs:{form}}",
+            "ours": f"{ours:{form}}" + f" ({low:{form}}\u00a0to\u00a0{high:{form}})" * (not math.isnan(low)),
+        }
+    return html_table(pd.DataFrame(rows).T) if rows else ""
 
 
 def _grid(items: Sequence[str]) -> str:
     return f'<div class="sed-sounds">{"".join(items)}</div>'
-
-
-def _player(name: str, waveform: np.ndarray, credits: str = "", rate: int = RATE) -> str:
-    mp3 = base64.b64encode(to_mp3(0.5 * waveform / max(abs(waveform).max(), 1e-6), rate)).decode()
-    audio = f'<audio controls aria-label="{escape(name)}" src="data:audio/mpeg;base64,{mp3}"></audio>'
-    return f"<div>{escape(name)}<br>{audio}<br>{credits}</div>"
 
 
 def _credits(corpus: str, paths: Sequence[str]) -> str:

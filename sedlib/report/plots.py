@@ -151,17 +151,26 @@ def shade_events(ax: Axes, events: Sequence[Event], label: int) -> None:
 
 
 def class_lanes(
-    ax: Axes, record: Record, number: int, system: str | None, *, tuned_on: str | None = None
+    ax: Axes,
+    record: Record,
+    number: int,
+    system: str | None,
+    *,
+    tuned_on: str | None = None,
+    false_alarms: bool = False,
 ) -> list[int]:
     """Draw one of a record's examples, with a lane for each of up to four classes in it; returns those.
 
     A lane has the reference in grey, and the frame scores in the colour of `system`, if one is given. Under
     it are the detections, if `tuned_on` names thresholds. The scores are stored in 256 levels, so that is for
-    thresholds well above 0.
+    thresholds well above 0. With `false_alarms`, a class that is detected has a lane even if it is absent.
     """
     example, names = record[f"examples.{number}"], record["classes"]
     probs, seconds = example["probs"], example["seconds"]
     labels = sorted({int(label) for _, _, label in example["events"]})[:4]
+    if false_alarms:
+        detected = (probs >= record[f"thresholds.{tuned_on}"]).any(axis=0)
+        labels += [label for label in np.flatnonzero(detected) if label not in labels]
     edges = np.linspace(0, seconds, len(probs) + 1)
     for lane, label in enumerate(labels):
         base, events = -lane - 0.35, [event for event in example["events"] if event[2] == label]

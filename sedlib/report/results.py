@@ -33,7 +33,8 @@ class Results(dict[str, list[Record]]):
     @property
     def corpus(self) -> str:
         """The name of the corpus, or the names of the corpora."""
-        return " and ".join(sorted({Path(r["config.corpus"]).name for rs in self.values() for r in rs}))
+        names = sorted({Path(r["config.corpus"]).name for rs in self.values() for r in rs})
+        return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
     def source(self, *, seeds: int | None = None) -> str:
         """Where these numbers come from, for a caption: ``"Recorded on esc10, 5 seeds"``."""

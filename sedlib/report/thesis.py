@@ -18,6 +18,7 @@ TABLE_3_7 = {
 DCASE_ONLY = (49.5, 84.3, 43.7)  # the last three, for linear softmax trained on DCASE 2017 alone
 # Macro frame F1 on AudioSet, with CTC's from section 4.2; and on the Noiseme corpus, with retuned thresholds.
 TABLE_4_3 = {"strong": 67.38, "linear": 55.83, "ctc": 31.91, "ctl": 59.92, "ctl 2": 57.49, "ctl 3": 53.63}
+TABLE_4_3 |= {"ctl 2 + 3.3 mil": 59.99, "ctl 3 + 3.3 mil": 59.76}  # from the first column of Table 4.4
 TABLE_4_4 = {"strong": 21.75, "linear": 20.44, "ctl": 20.66, "ctl 2": 21.30, "ctl 3": 20.12}
 TABLE_4_4 |= {"ctl + 3.3 mil": 20.02, "ctl 2 + 3.3 mil": 21.00, "ctl 3 + 3.3 mil": 20.90}
 # With transferred features: tagging F1, error rate and segment F1 on DCASE 2017; then mAP and the same three
@@ -33,6 +34,8 @@ TABLE_5_2 = {
     "SN-R-5": (28.9, 47.1, 92.2, 39.3), "SN-CR-5": (30.0, 50.5, 90.1, 42.7),
     "SN-CR-6": (28.9, 47.6, 93.5, 41.7), "SN-CR-7": (27.6, 47.6, 93.4, 39.4),
 }  # fmt: skip
+# KL divergence in nats (section 5.1.2). SN-C is said to be on a par with the original's 5.13.
+DIVERGENCE: dict[str, float | str] = {"SN-C": "about 5.13", "SN-CR": 4.523, "SN-R": 4.467}
 
 # The middle column of Table 3.3, with the decay of linear softmax: 25 epochs of 500 batches.
 DCASE = dict(

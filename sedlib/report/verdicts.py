@@ -5,6 +5,7 @@ if it is significant, *fails* if its opposite is, and is otherwise *open*, as it
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -33,9 +34,21 @@ class Comparison(NamedTuple):
         return "holds" if self.p < ALPHA else "fails" if self.p_opposite < ALPHA else "open"
 
 
+class Measure(NamedTuple):
+    """A quantity as the paper has it, in a number or in words, beside our `estimate` and its 90% `interval`."""
+
+    name: str
+    theirs: float | str
+    estimate: float
+    interval: tuple[float, float]
+
+
 @dataclass(frozen=True)
 class Claim:
-    """A paper's claim, `where` it is made, and the comparisons that must all hold for it to be reproduced."""
+    """A paper's claim, `where` it is made, and the comparisons that must all hold for it to be reproduced.
+
+    Its `measures` set the paper's figures beside ours, and have no part in the verdict.
+    """
 
     number: int
     statement: str
@@ -43,6 +56,7 @@ class Claim:
     comparisons: tuple[Comparison, ...] = ()
     untestable: str = ""  # why there are no comparisons
     paper: str = "thesis"
+    measures: Sequence[Measure] = ()
 
     @property
     def verdict(self) -> str:
@@ -82,6 +96,12 @@ def higher(statement: str, a: ArrayLike, b: ArrayLike | float) -> Comparison:
         p = float(stats.t.sf(np.divide(difference, error), freedom))
     reach = float(stats.t.isf(ALPHA, freedom)) * error
     return Comparison(statement, difference, (difference - reach, difference + reach), p, 1 - p)
+
+
+def measure(name: str, theirs: float | str, a: ArrayLike, b: ArrayLike | float = 0.0) -> Measure:
+    """The mean of `a`, less that of `b`."""
+    found = higher(name, a, b)
+    return Measure(name, theirs, found.estimate, found.interval)
 
 
 def level(statement: str, a: ArrayLike, b: ArrayLike, *, margin: float) -> Comparison:

@@ -4,9 +4,10 @@
 ``"noisy_or"``, and ``"sparse slat"`` and ``"sparse max"`` on soundscapes with few polluted frames.
 """
 
+from sedlib.report import thesis
 from sedlib.report.claims.scores import MARGIN, covered, frame_f1, score, token_error
 from sedlib.report.results import Results
-from sedlib.report.verdicts import Claim, higher, level
+from sedlib.report.verdicts import Claim, higher, level, measure
 
 
 def max_learns_phonemes(speech: Results) -> Claim:
@@ -22,7 +23,12 @@ def max_learns_phonemes(speech: Results) -> Claim:
         "Max pooling learns phonemes from tags: more errors than CTC from sequences, "
         "but peaks that span each phoneme"
     )
-    return Claim(1, statement, "Table 3.1, Fig. 3.3", tests)
+    measures = [
+        measure("PER of max", thesis.TABLE_3_1["max"], errors),
+        measure("PER of CTC", thesis.TABLE_3_1["ctc_labels"], token_error(speech, "ctc_labels")),
+        measure("Share of a detected phone that max covers", "wide peaks", covered(speech, "max")),
+    ]
+    return Claim(1, statement, "Table 3.1, Fig. 3.3", tests, measures=measures)
 
 
 def noisy_or_fails_to_localise(speech: Results, scenes: Results) -> Claim:
@@ -39,7 +45,14 @@ def noisy_or_fails_to_localise(speech: Results, scenes: Results) -> Claim:
         higher("100 − PER: max > noisy-or", *right),
         higher("100 − PER: half of max's > noisy-or", right[0] / 2, right[1]),
     )
-    return Claim(2, "Noisy-or tags as well as max but fails to localise", "Tables 3.1, 3.4", tests)
+    theirs = thesis.TABLE_3_4
+    measures = [
+        measure("Tagging F1: max − noisy-or", theirs["max"][0] - theirs["noisy_or"][0], *tagging),
+        measure("Segment F1 of noisy-or", theirs["noisy_or"][2], segments[1]),
+        measure("PER of noisy-or", thesis.TABLE_3_1["noisy_or"], token_error(speech, "noisy_or")),
+    ]
+    statement = "Noisy-or tags as well as max but fails to localise"
+    return Claim(2, statement, "Tables 3.1, 3.4", tests, measures=measures)
 
 
 def slat_is_level_with_max(scenes: Results) -> Claim:
@@ -47,12 +60,10 @@ def slat_is_level_with_max(scenes: Results) -> Claim:
     statement = "SLAT is level with max while few negative frames are polluted"
     if "sparse slat" not in scenes:
         return Claim(3, statement, "Table 3.4", untestable="no system was trained on sparse soundscapes")
-    tests = tuple(
-        level(
-            f"{task} F1, sparse: SLAT − max is within ±{MARGIN:g}",
-            *(score(scenes, f"sparse {system}", f"{task}.f1") for system in ("slat", "max")),
-            margin=MARGIN,
-        )
-        for task in ("tagging", "segment")
-    )
-    return Claim(3, statement, "Table 3.4", tests)
+    tests, measures = [], []
+    for task, column in (("tagging", 0), ("segment", 2)):
+        a, b = (score(scenes, f"sparse {system}", f"{task}.f1") for system in ("slat", "max"))
+        theirs = thesis.TABLE_3_4["slat"][column] - thesis.TABLE_3_4["max"][column]
+        tests.append(level(f"{task} F1, sparse: SLAT − max is within ±{MARGIN:g}", a, b, margin=MARGIN))
+        measures.append(measure(f"{task} F1 on sparse clips: SLAT − max", theirs, a, b))
+    return Claim(3, statement, "Table 3.4", (*tests,), measures=measures)

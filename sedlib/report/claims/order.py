@@ -7,12 +7,15 @@ F1 is `frame_f1`.
 
 from collections.abc import Sequence
 
-from sedlib.report.claims.scores import covered, frame_f1, score
+from sedlib.report import thesis
+from sedlib.report.claims.scores import UNTRAINED, covered, frame_f1, score
+from sedlib.report.plots import title
 from sedlib.report.results import Results
-from sedlib.report.verdicts import Claim, Comparison, higher
+from sedlib.report.verdicts import Claim, Comparison, Measure, higher, measure
 
 LONG, SHORT = 2.0, 0.5  # seconds
-_UNTRAINED = "the systems that it needs were not trained"
+Pair = tuple[str, str]
+_IN_WORDS = {"product, bias 0": "stuck classes", "product, bias −1": "about 17"}  # 59.9 against a peak of 43
 
 
 def ctc_clusters_its_peaks(results: Results) -> Claim:
@@ -27,7 +30,11 @@ def ctc_clusters_its_peaks(results: Results) -> Claim:
         higher(f"that share: events under {SHORT:g} s > the long ones", short, long),
         *_beats([results], ("linear", "ctc")),
     )
-    return Claim(14, statement, "§4.2", tests)
+    measures = [
+        measure(f"Share covered of a detected event of {LONG:g} s or more", "peaks side by side", long),
+        *_gaps([results], ("linear", "ctc")),
+    ]
+    return Claim(14, statement, "§4.2", tests, measures=measures)
 
 
 def ctl_closes_a_third(*corpora: Results) -> Claim:
@@ -37,27 +44,29 @@ def ctl_closes_a_third(*corpora: Results) -> Claim:
         ctl, tags, times = (frame_f1(results, system) for system in ("ctl", "linear", "strong"))
         third = higher(f"{results.corpus}: ctl > linear + a third of the gap", ctl, tags + (times - tags) / 3)
         tests += [*_beats([results], ("ctl", "linear")), third]
-    return Claim(15, "CTL closes a third of the gap between tags and times", "Table 4.3", (*tests,))
+    statement = "CTL closes a third of the gap between tags and times"
+    measures = _gaps(corpora, ("ctl", "linear"), ("strong", "linear"))
+    return Claim(15, statement, "Table 4.3", (*tests,), measures=measures)
 
 
 def one_boundary_is_best(*corpora: Results) -> Claim:
     """Claim 16."""
-    tests = _beats(corpora, ("ctl", "ctl 2"), ("ctl", "ctl 3"))
-    return Claim(16, "For CTL alone, a max concurrence of 1 is best", "Table 4.3", tests, _UNTRAINED)
+    statement = "For CTL alone, a max concurrence of 1 is best"
+    return _claim(16, statement, "Table 4.3", corpora, ("ctl", "ctl 2"), ("ctl", "ctl 3"))
 
 
 def product_rule_fails(*corpora: Results) -> Claim:
     """Claim 17, at the thesis's output biases."""
-    tests = _beats(corpora, ("delta, bias 0", "product, bias 0"), ("delta, bias 0", "product, bias −1"))
-    return Claim(
-        17, "The product rule (Eq. 4.9) fails where the rectified delta works", "§4.3.3", tests, _UNTRAINED
+    pairs = ("delta, bias 0", "product, bias 0"), ("delta, bias 0", "product, bias −1")
+    return _claim(
+        17, "The product rule (Eq. 4.9) fails where the rectified delta works", "§4.3.3", corpora, *pairs
     )
 
 
 def mil_helps_ctl(results: Results) -> Claim:
     """Claim 18, at the weight and the concurrences for which Table 4.4 shows a gain."""
-    tests = _beats([results], *((f"ctl {most} + 3.3 mil", f"ctl {most}") for most in (2, 3)))
-    return Claim(18, "Adding the MIL loss helps CTL a little", "Fig. 4.8, Table 4.4", tests, _UNTRAINED)
+    pairs = [(f"ctl {most} + 3.3 mil", f"ctl {most}") for most in (2, 3)]
+    return _claim(18, "Adding the MIL loss helps CTL a little", "Fig. 4.8, Table 4.4", [results], *pairs)
 
 
 def scores_collapse(results: Results) -> Claim:
@@ -77,14 +86,40 @@ def scores_collapse(results: Results) -> Claim:
             higher(f"{system}: the gain from retuning > 0", retuned - away, 0),
             higher(f"{system}: test > shifted and retuned", home, retuned),
         ]
-    return Claim(19, statement, "§4.5", (*tests,))
+    measures = [  # CTL came last
+        measure("Frame F1 of CTL at home", thesis.TABLE_4_3["ctl"], home),
+        measure("On the other test set", "about 10", away),
+        measure("There, with retuned thresholds", thesis.TABLE_4_4["ctl"], retuned),
+    ]
+    return Claim(19, statement, "§4.5", (*tests,), measures=measures)
 
 
-def _beats(corpora: Sequence[Results], *pairs: tuple[str, str]) -> tuple[Comparison, ...]:
+def _claim(number: int, statement: str, where: str, corpora: Sequence[Results], *pairs: Pair) -> Claim:
+    return Claim(
+        number, statement, where, _beats(corpora, *pairs), UNTRAINED, measures=_gaps(corpora, *pairs)
+    )
+
+
+def _beats(corpora: Sequence[Results], *pairs: Pair) -> tuple[Comparison, ...]:
     """On each corpus that has every system named, the first of each pair has the higher F1."""
     return tuple(
         higher(f"{results.corpus}: {a} > {b}", frame_f1(results, a), frame_f1(results, b))
-        for results in corpora
-        if all(system in results for pair in pairs for system in pair)
-        for a, b in pairs
+        for results, a, b in _trained(corpora, pairs)
     )
+
+
+def _gaps(corpora: Sequence[Results], *pairs: Pair) -> list[Measure]:
+    """Likewise, the first's F1 less the second's, beside the thesis's on AudioSet."""
+    return [
+        measure(
+            f"Frame F1 on {results.corpus}: the lead of {title(a)} over {title(b)}",
+            _IN_WORDS.get(b) or thesis.TABLE_4_3[a] - thesis.TABLE_4_3[b],
+            *(frame_f1(results, system) for system in (a, b)),
+        )
+        for results, a, b in _trained(corpora, pairs)
+    ]
+
+
+def _trained(corpora: Sequence[Results], pairs: Sequence[Pair]) -> list[tuple[Results, str, str]]:
+    named = {system for pair in pairs for system in pair}
+    return [(results, a, b) for results in corpora if named <= set(results) for a, b in pairs]

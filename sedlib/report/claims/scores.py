@@ -8,6 +8,7 @@ from sedlib.metrics import Counts
 from sedlib.report.results import Results
 
 MARGIN = 2.0  # points of F1 within which two systems count as level; set before any run was scored
+UNTRAINED = "the systems that it needs were not trained"
 
 
 def score(

@@ -6,9 +6,10 @@ softmax trained on ``"targets only"``, by ``"adam"``, and by ``"adam, no batch n
 
 import numpy as np
 
+from sedlib.report import thesis
 from sedlib.report.claims.scores import MARGIN
 from sedlib.report.results import Results
-from sedlib.report.verdicts import Claim, higher
+from sedlib.report.verdicts import Claim, higher, measure
 
 
 def table_score(results: Results, system: str, metric: str) -> np.ndarray:
@@ -35,7 +36,19 @@ def linear_still_errs_least(results: Results) -> Claim:
     statement = "With TALNet, linear softmax still has the lowest error rate, and a segment F1 above max"
     if len(tests) < 5:
         return Claim(11, statement, "Table 3.7", untestable="not all five poolings were trained")
-    return Claim(11, statement, "Table 3.7", (*tests,))
+    measures = [
+        measure(
+            f"{name}: {a} − {b}",
+            thesis.TABLE_3_7[a][column] - thesis.TABLE_3_7[b][column],
+            *(table_score(results, system, metric) for system in (a, b)),
+        )
+        for name, metric, column, a, b in (
+            ("Error rate", error, 4, "max", "linear"),
+            ("Error rate", error, 4, "attention", "linear"),
+            ("Segment F1", f1, 5, "linear", "max"),
+        )
+    ]
+    return Claim(11, statement, "Table 3.7", (*tests,), measures=measures)
 
 
 def more_classes_help(results: Results) -> Claim:
@@ -51,15 +64,22 @@ def more_classes_help(results: Results) -> Claim:
         higher("error rate: targets only > all classes", *scores("segment.error_rate")[::-1]),
     )
     statement = "A network trained on more classes beats one trained on the target classes alone, unadapted"
-    return Claim(12, statement, "Table 3.7", tests)
+    metrics = {"Tagging F1": "tagging.f1", "Error rate": "segment.error_rate", "Segment F1": "segment.f1"}
+    gains = np.subtract(thesis.TABLE_3_7["linear"][3:], thesis.DCASE_ONLY)
+    measures = [
+        measure(f"{name}: all classes − targets only", theirs, *scores(metric))
+        for (name, metric), theirs in zip(metrics.items(), gains, strict=True)
+    ]
+    return Claim(12, statement, "Table 3.7", tests, measures=measures)
 
 
 def batch_norm_is_needed(results: Results) -> Claim:
     """Claim 13, under the thesis's optimiser. To be needed, it must be worth more than the margin."""
     statement = "TALNet needs batch normalisation"
     pair = ("adam", "adam, no batch norm") if "adam" in results else ("linear", "no batch norm")
-    tests = []
+    tests, measures = [], []
     for name, metric in (("mAP", "ranking.map"), ("segment F1", "tags.segment.f1")):
         normed, plain = (table_score(results, system, metric) for system in pair)
         tests.append(higher(f"{name}: with batch norm > without + {MARGIN:g}", normed, plain + MARGIN))
-    return Claim(13, statement, "§3.3.2", (*tests,))
+        measures.append(measure(f"{name}: with batch norm − without", "essential", normed, plain))
+    return Claim(13, statement, "§3.3.2", (*tests,), measures=measures)

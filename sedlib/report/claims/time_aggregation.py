@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sedlib.report import joshi
 from sedlib.report.claims.scores import MARGIN, score
 from sedlib.report.results import Results
-from sedlib.report.verdicts import Claim, higher
+from sedlib.report.verdicts import Claim, higher, measure
 
 SETS = ("development", "evaluation")
 
@@ -68,4 +69,13 @@ def _claim(
         )
         for a, b, part in pairs
     ]
-    return Claim(number, statement, where, (*tests,), paper="Joshi et al.")
+    measures = [
+        measure(
+            f"Evaluation F1: the lead of {a} over {b}",
+            joshi.SCORES[a][part][0] - joshi.SCORES[b][part][0],
+            *(tagging_f1(results, system) for system in (a, b)),
+        )
+        for a, b, part in pairs
+        if part == "evaluation"
+    ]
+    return Claim(number, statement, where, (*tests,), paper="Joshi et al.", measures=measures)

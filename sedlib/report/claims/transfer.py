@@ -6,14 +6,14 @@ A seed draws the training data as well as the weights, so systems are compared s
 
 import numpy as np
 
-from sedlib.report.claims.scores import frame_f1, score
+from sedlib.report import thesis
+from sedlib.report.claims.scores import UNTRAINED, frame_f1, score
 from sedlib.report.results import Results
-from sedlib.report.verdicts import Claim, Comparison, higher
+from sedlib.report.verdicts import Claim, Comparison, higher, measure
 
 PRETRAINED = ("Whisper", "VGGish")
 # Each layer that the thesis finds smeared, and the highest of the same network that it finds sharp.
 SMEARED = {"SN-R-7": "SN-R-6", "SN-R-8": "SN-R-6", "SN-CR-8": "SN-CR-7"}
-_UNTRAINED = "the systems that it needs were not trained"
 
 
 def divergence(sources: Results, variant: str) -> np.ndarray:
@@ -29,16 +29,23 @@ def smear(sources: Results, features: str) -> np.ndarray:
 
 def gain_fades_with_data(least: Results, most: Results) -> Claim:
     """Claim 20, for the network that learned from far more audio than the target task has."""
-    tests = []
+    tests, measures = [], []
     for features in (name for name in PRETRAINED if name in least):
-        for name, metric in (("tagging F1", "tagging.f1"), ("segment F1", "segment.f1")):
+        for name, metric, column in (("tagging F1", "tagging.f1", -3), ("segment F1", "segment.f1", -1)):
             small, large = (score(r, features, metric) - score(r, "log-mel", metric) for r in (least, most))
             tests += [
                 higher(f"{name}, least data: {features} > log-mel", small, 0),
                 _paired(f"{name}, that gain: least data > most", small, large),
             ]
+            for amount, table, gain in (
+                ("least", thesis.TABLE_5_1, small),
+                ("most", thesis.TABLE_5_2, large),
+            ):
+                theirs = table["VGGish"][column] - table["log-mel"][column]
+                text = f"{name}, {amount} data: {features} (there, VGGish) − log-mel"
+                measures.append(measure(text, theirs, gain))
     statement = "Transferred features help on little data, and the gain fades with more"
-    return Claim(20, statement, "§5.3", (*tests,), _UNTRAINED)
+    return Claim(20, statement, "§5.3", (*tests,), UNTRAINED, measures=measures)
 
 
 def recurrence_lowers_divergence(sources: Results) -> Claim:
@@ -49,33 +56,43 @@ def recurrence_lowers_divergence(sources: Results) -> Claim:
         for gru in ("SN-CR", "SN-R")
         if plain in sources and gru in sources
     )
-    return Claim(21, "Recurrent SoundNet variants reach a lower KL divergence", "Fig. 5.4", tests, _UNTRAINED)
+    measures = [
+        measure(f"KL of {variant} in nats, over clips", theirs, divergence(sources, variant))
+        for variant, theirs in thesis.DIVERGENCE.items()
+        if variant in sources
+    ]
+    statement = "Recurrent SoundNet variants reach a lower KL divergence"
+    return Claim(21, statement, "Fig. 5.4", tests, UNTRAINED, measures=measures)
 
 
 def upper_layers_smear(sources: Results, results: Results) -> Claim:
     """Claim 22. Smearing is tested over splices, and F1 over seeds."""
     statement = "Their upper recurrent layers (SN-R-7, SN-R-8, SN-CR-8) smear in time and are worse features"
-    tests = []
+    tests, measures = [], []
     for upper, lower in SMEARED.items() if {*SMEARED, *SMEARED.values()} <= set(results) else ():
+        loss = score(results, lower, "segment.f1") - score(results, upper, "segment.f1")
         tests += [
             _paired(f"smear, over splices: {upper} > {lower}", *(smear(sources, f) for f in (upper, lower))),
-            _paired(
-                f"segment F1: {lower} > {upper}", *(score(results, f, "segment.f1") for f in (lower, upper))
-            ),
+            higher(f"segment F1: {lower} > {upper}", loss, 0),
         ]
-    return Claim(22, statement, "Fig. 5.5, Table 5.1", (*tests,), _UNTRAINED)
+        theirs = thesis.TABLE_5_1[lower][-1] - thesis.TABLE_5_1[upper][-1]
+        measures.append(measure(f"Segment F1: {lower} − {upper}", theirs, loss))
+    return Claim(22, statement, "Fig. 5.5, Table 5.1", (*tests,), UNTRAINED, measures=measures)
 
 
 def ctl_still_beats_mil(by_features: dict[str, Results]) -> Claim:
     """Claim 23. For each kind of feature, the systems are ``"ctl"`` and ``"linear"``."""
-    tests = tuple(
-        _paired(f"frame F1, {features}: ctl > linear", frame_f1(results, "ctl"), frame_f1(results, "linear"))
+    gains = {
+        features: frame_f1(results, "ctl") - frame_f1(results, "linear")
         for features, results in by_features.items()
         if features not in ("log-mel", "SN-R-8")
-    )
-    return Claim(
-        23, "CTL still beats MIL on transferred features, SN-R-8 aside", "Fig. 5.9", tests, _UNTRAINED
-    )
+    }
+    tests = tuple(higher(f"frame F1, {name}: ctl > linear", gain, 0) for name, gain in gains.items())
+    measures = [
+        measure(f"Frame F1 on {name}: CTL − linear", "ahead, in a plot", g) for name, g in gains.items()
+    ]
+    statement = "CTL still beats MIL on transferred features, SN-R-8 aside"
+    return Claim(23, statement, "Fig. 5.9", tests, UNTRAINED, measures=measures)
 
 
 def _paired(statement: str, a: np.ndarray, b: np.ndarray) -> Comparison:

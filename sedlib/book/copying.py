@@ -1,0 +1,147 @@
+"""A lecturer's own copy of the book's sources, which can be brought up to date without losing an edit.
+
+``sedlib-book.json`` in the copy holds a digest of each of the ``files`` as we last gave it, and of the cells
+of each of the ``chapters`` when its ``.py`` and its ``.ipynb`` last agreed.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import jupytext
+import nbformat
+from jupytext.combine import combine_inputs_with_outputs
+
+import sedlib
+from sedlib.storage import atomic
+
+FORMAT = 1
+MANIFEST = "sedlib-book.json"
+_PACKAGE = Path(sedlib.__file__).parent
+SOURCES = _PACKAGE / "_book" if (_PACKAGE / "_book").is_dir() else _PACKAGE.parent  # a wheel, or a checkout
+PATTERNS = ("_*.yml", "LICENSE", "book/*.*", "book/_static/*", "notebooks/*.py")
+
+
+def copy_book(folder: Path, sources: Path = SOURCES) -> list[str]:
+    """Write the sources to a folder, or update them there; returns a note on each file that is not ours.
+
+    A file that was edited or deleted stays so. If ours has changed too, it is put beside it as ``NAME.new``.
+    """
+    manifest = _read_manifest(folder)
+    try:
+        _pair_chapters(
+            folder, manifest["chapters"]
+        )  # so that an edit to a notebook counts as one to its source
+        notes = list(_update_files(folder, sources, manifest["files"]))
+        _pair_chapters(folder, manifest["chapters"])
+    finally:
+        _write(folder / MANIFEST, json.dumps(manifest, indent=1).encode())
+    return notes
+
+
+def _read_manifest(folder: Path) -> dict:
+    path = folder / MANIFEST
+    if folder.exists() and not folder.is_dir():
+        raise NotADirectoryError(f"{folder} is a file; name a folder")
+    if not path.exists():
+        for name in ("_config.yml", "_toc.yml", "_build", "book", "notebooks"):
+            if (folder / name).exists():
+                raise FileExistsError(
+                    f"{folder} has a {name} of its own, and no {MANIFEST}; name a new folder"
+                )
+        manifest = {"format": FORMAT, "files": {}, "chapters": {}}
+        _write(path, json.dumps(manifest).encode())  # now, so that a copy which is cut short can go on
+        return manifest
+    try:
+        manifest = json.loads(path.read_bytes())
+        if manifest["format"] == FORMAT:
+            return {
+                "format": FORMAT,
+                "files": dict(manifest["files"]),
+                "chapters": dict(manifest["chapters"]),
+            }
+    except (ValueError, KeyError, TypeError):
+        raise ValueError(
+            f"{path} is damaged; restore it, or make a new copy and move your edits there"
+        ) from None
+    raise ValueError(
+        f"{path} has format {manifest['format']}, and this sedlib reads {FORMAT}; upgrade sedlib"
+    )
+
+
+def _update_files(folder: Path, sources: Path, given: dict[str, str]) -> Iterator[str]:
+    ours = {
+        path.relative_to(sources).as_posix(): path.read_bytes()
+        for pattern in PATTERNS
+        for path in sorted(sources.glob(pattern))
+    }
+    for name, contents in ours.items():
+        path, latest, before = folder / name, _digest(contents), given.get(name)
+        present = _digest(path.read_bytes()) if path.exists() else None
+        if present == before != latest:
+            _write(path, contents)
+        elif present is None:
+            yield f"Left out {name}, which you deleted"
+        elif present != latest == before:
+            yield f"Kept your {name}"
+        elif present != latest:
+            _write(path.with_name(f"{path.name}.new"), contents)
+            yield f"Kept your {name}. Ours has changed too, and is beside it as {path.name}.new"
+        given[name] = latest
+    for name in sorted(set(given) - set(ours)):  # no longer part of the book
+        path, before = folder / name, given.pop(name)
+        if path.resolve().is_relative_to(folder.resolve()) and path.is_file():
+            if _digest(path.read_bytes()) != before:
+                yield f"Kept your {name}, which the book no longer has"
+                continue
+            path.unlink()
+            if path.suffix == ".py":
+                path.with_suffix(".ipynb").unlink(missing_ok=True)
+
+
+def _pair_chapters(folder: Path, agreed: dict[str, str]) -> None:
+    """Carry an edit from either of a chapter's files to the other. Dates of files decide nothing."""
+    chapters = folder / "notebooks"
+    for stem in sorted(
+        {path.stem for path in chapters.glob("[0-9][0-9]_*") if path.suffix in (".py", ".ipynb")}
+    ):
+        script, notebook = chapters / f"{stem}.py", chapters / f"{stem}.ipynb"
+        found = {path: _read(path) for path in (script, notebook) if path.exists()}
+        digests = {path: _cells(contents) for path, contents in found.items()}
+        edited = [path for path in found if digests[path] != agreed.get(stem)]
+        if len({digests[path] for path in edited}) > 1:
+            raise ValueError(f"both {script} and {notebook.name} were edited; move one away, and run again")
+        newer = (edited or list(found))[0]
+        for path in (path for path in (script, notebook) if digests.get(path) != digests[newer]):
+            contents = found[newer]
+            if path == notebook and path in found:
+                contents = combine_inputs_with_outputs(contents, found[path])
+            _write(path, jupytext.writes(contents, "py:percent" if path == script else "ipynb").encode())
+        agreed[stem] = digests[newer]
+
+
+def _read(path: Path) -> nbformat.NotebookNode:
+    try:
+        return jupytext.read(path)
+    except (ValueError, nbformat.ValidationError) as error:
+        raise ValueError(f"{path} cannot be read: {error}") from None
+
+
+def _cells(notebook: nbformat.NotebookNode) -> str:
+    """A digest of what an author writes. Outputs, and what Jupyter adds by itself, are left out."""
+    script = jupytext.reads(jupytext.writes(notebook, "py:percent"), "py:percent")
+    cells = [
+        (c.cell_type, c.source.strip(), c.metadata.get("tags") or [], c.metadata.get("name"))
+        for c in script.cells
+    ]
+    return _digest(json.dumps(cells).encode())
+
+
+def _digest(contents: bytes) -> str:
+    return hashlib.sha256(contents.replace(b"\r\n", b"\n")).hexdigest()  # git may change the ends of lines
+
+
+def _write(path: Path, contents: bytes) -> None:
+    with atomic(path) as scratch:
+        scratch.write_bytes(contents)
