@@ -173,7 +173,9 @@ class CRNN(nn.Module):
         x = self._convolve(x[None], torch.tensor([len(x)]))[0][0, gap:]
 
         def apart(frames: Tensor) -> Tensor:
-            clips = pad_sequence([clip[:-gap] for clip in frames.split((sizes + gap).tolist())], True)
+            clips = pad_sequence(
+                [one[: len(one) - gap] for one in frames.split((sizes + gap).tolist())], True
+            )
             return F.pad(clips, (0, 0, 0, -(-features.shape[1] // stride) - clips.shape[1]))
 
         with torch.autocast(x.device.type, enabled=False):

@@ -61,3 +61,11 @@ def test_one_seed_starts_every_pooling_from_the_same_weights():
 def test_an_unknown_preset_lists_the_known_ones():
     with pytest.raises(ValueError, match=r"small, .*fig_3_4b, talnet"):
         build_model("resnet", classes=2)
+
+
+def test_a_network_that_reaches_no_other_frame_scores_each_alone():
+    model = build_model("embedding_detector", classes=2, bands=4, convs=(Conv(32, kernel=1),)).eval()
+    features = torch.randn(1, 5, 4, generator=torch.Generator().manual_seed(0))
+    logits = model(features)
+    assert logits.all()
+    torch.testing.assert_close(logits[0], model(features.transpose(0, 1))[:, 0])
