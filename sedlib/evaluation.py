@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from sedlib.checks import one_of
 from sedlib.ctc import best_path, match_boundaries
 from sedlib.data.batches import collate
 from sedlib.data.corpus import Clip, Split
@@ -120,6 +121,7 @@ class Predictions:
 
     def tune(self, on: str) -> np.ndarray:
         """The best thresholds for these clips' ``"tags"``, ``"segments"`` or ``"frames"``; ``(class,)``."""
+        one_of("on", on, TUNINGS)
         level, average = TUNINGS[on]
         if self.loss == "ctc":  # its decisions are already made (section 4.2)
             return np.full(self.items[level][0].shape[1], 0.5)
@@ -129,6 +131,7 @@ class Predictions:
         """The errors at one of the levels of `items`, or at the level ``event``."""
         if level == "event":
             return event_counts(self.detect(thresholds), self.timed_events, self.probs[0].shape[1])
+        one_of("level", level, [*self.items, "event"])
         scores, truth = self.items[level]
         return count_errors(scores >= thresholds, truth)
 

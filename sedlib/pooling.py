@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sedlib.checks import Lengths, frame_mask, one_of
+from sedlib.checks import Lengths, check_count, frame_mask, one_of
 
 POOLINGS = ("max", "noisy_or", "average", "linear", "exponential", "attention")
 
@@ -105,6 +105,7 @@ def pool_segments(probs: Tensor, method: str, frames: int, *, weights: Tensor | 
 
     Takes ``(time, class)`` and returns ``(ceil(time / frames), class)``; the last segment may be short.
     """
+    check_count("frames", frames)
     lengths = [len(segment) for segment in probs.split(frames)]
 
     def bags(values: Tensor) -> Tensor:
@@ -115,6 +116,8 @@ def pool_segments(probs: Tensor, method: str, frames: int, *, weights: Tensor | 
 
 def running_mean(frames: Tensor, width: int, *, lengths: Lengths = None) -> Tensor:
     """The mean of the real frames among the `width` around each, an odd number; ``(batch, time, class)``."""
+    if width < 1 or width % 2 != 1:
+        raise ValueError(f"width must be an odd number of frames; got {width}")
     mask = frame_mask(frames, lengths)
     total, count = (F.avg_pool1d(x.mT, width, 1, width // 2).mT for x in (frames * mask, mask.to(frames)))
     return total / _nonzero(count)

@@ -48,6 +48,8 @@ def test_each_class_is_smoothed_by_its_own_gaussian():
 def test_window_means_average_probabilities():
     probs = torch.tensor([0.1, 0.9, 0.2, 0.4])[None, :, None]
     assert window_means(probs.logit(), 3).sigmoid().flatten().tolist() == pytest.approx([0.5, 0.4, 0.5, 0.3])
+    with pytest.raises(ValueError, match="odd"):
+        window_means(probs.logit(), 2)
 
 
 @pytest.mark.parametrize("weighting", ["family", "monotonic"])

@@ -15,6 +15,7 @@ from sedlib.evaluation import Predictions, predict
 from sedlib.gradient_flow import summarise_gradient, tally_gradient
 from sedlib.muon import orthogonalise
 from sedlib.optimising import learning_rate
+from sedlib.pooling import pool_segments
 from sedlib.recipe import Recipe
 from sedlib.training import load_clips, train
 
@@ -135,6 +136,16 @@ def test_segments_are_pooled_with_the_training_function_and_true_if_any_frame_is
     logits = torch.tensor([[0.8] * 5 + [0.2] * 5 + [0.1] * 3]).T.logit()
     scores, truth = Predictions([logits], None, [[Event(0.9, 1.0, 0)]], 10, "linear").items["segment"]
     assert scores[:, 0] == pytest.approx([0.68, 0.1]) and truth[:, 0].tolist() == [True, False]
+
+
+def test_an_unknown_level_or_segment_is_refused():
+    found = Predictions([torch.zeros(4, 1)], None, [[]], 2, "max")
+    with pytest.raises(ValueError, match="tags, segments, frames"):
+        found.tune("tagging")
+    with pytest.raises(ValueError, match="tagging, segment, frame, event"):
+        found.counts("tags", 0.5)
+    with pytest.raises(ValueError, match="frames must be"):
+        pool_segments(found.probs[0], "max", 0)
 
 
 @pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
