@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from torch import Tensor
@@ -25,6 +26,7 @@ _ONLY_FOR = {  # the fields that only some losses read
     "sigma mean_of": "mil slat strong ctl realign",
     "prior wary refits trust least widen": "realign mixed",
 }
+_replaced = lru_cache(maxsize=1)(replace)  # an experiment that is made anew lists its corpus's files again
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -245,8 +247,8 @@ class Recipe:
     def at(self, step: int) -> "Recipe":
         """The recipe in force at a step, counted from 0."""
         if self.loss in ("realign", "mixed") and step >= self.wary * self.steps:
-            return replace(self, wary=0.0)
-        return replace(self, pooling="max") if step < self.warm_start else self
+            return _replaced(self, wary=0.0)
+        return _replaced(self, pooling="max") if step < self.warm_start else self
 
     def loss_of(self, outputs: Outputs, batch: Batch) -> Tensor:
         """The loss of a network's outputs on a batch."""

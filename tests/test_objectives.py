@@ -111,3 +111,9 @@ def test_a_higher_concurrence_lets_a_crowded_clip_in():
 def test_a_setting_that_cannot_apply_is_refused(settings, message):
     with pytest.raises(ValueError, match=message):
         Recipe(**settings)
+
+
+@pytest.mark.parametrize("change", [{"loss": "realign", "wary": 0.0}, {"warm_start": 10}])
+def test_the_recipe_in_force_is_not_made_anew_at_every_step(change):
+    recipe = Recipe(**change)
+    assert recipe.at(1) is recipe.at(2)
