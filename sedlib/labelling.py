@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
 from tqdm import trange
 
 from sedlib.ctc import frames_needed
@@ -94,9 +93,8 @@ def label_corpus(
         for start in trange(0, size, recipe.batch_size, desc=part, unit="batch", leave=False, disable=None):
             rows = range(start, min(start + recipe.batch_size, size))
             found, _ = predict(model, [split[row] for row in rows], recipe, mel.frame_rate)
-            for row, logits in zip(rows, found.logits, strict=True):
-                probs = torch.sigmoid(logits.double()).numpy()
-                events = common_events(probs, thresholds, groups, found.frame_rate)
+            for row, probs in zip(rows, found.probs, strict=True):
+                events = common_events(probs.numpy(), thresholds, groups, found.frame_rate)
                 if frames_needed(events_to_sequence(events)) > len(probs):
                     flickering += 1
                 elif any(event.label in rare for event in events):

@@ -12,7 +12,7 @@ from sedlib.alignment import frame_spectra, realigned_targets
 from sedlib.ctc import ctc_loss, frames_needed
 from sedlib.ctl import ctl_loss
 from sedlib.data.batches import Batch, Sampler
-from sedlib.data.corpus import Corpus, Split
+from sedlib.data.corpus import Corpus, outline
 from sedlib.labelfiles import KINDS
 from sedlib.labels import Event, events_to_sequence, sequence_to_labels
 from sedlib.losses import mil_loss, slat_loss, strong_loss
@@ -22,7 +22,8 @@ from sedlib.models import Outputs, TaggedOutputs
 if TYPE_CHECKING:
     from sedlib.recipe import Recipe
 
-CTC_LOSSES = {"ctc": 2, "ctc_labels": 1}  # their tokens a class
+CTC_LOSSES = ("ctc", "ctc_labels")
+_A_CLASS = {"ctc": 2, "mixed": 2}  # outputs; the other losses have one
 _WEAK = ("mil", "slat", "mixed")  # tags are enough for these
 
 
@@ -89,14 +90,12 @@ def loss_terms(recipe: "Recipe", lengths: Tensor) -> int:
 
 def output_size(loss: str, classes: int) -> int:
     """The outputs that a loss needs: one a class, two if mixed, or under CTC one a token and a blank."""
-    return CTC_LOSSES[loss] * classes + 1 if loss in CTC_LOSSES else classes * (2 if loss == "mixed" else 1)
+    return classes * _A_CLASS.get(loss, 1) + (loss in CTC_LOSSES)
 
 
 def class_count(loss: str, outputs: int) -> int:
     """The inverse of `output_size`."""
-    return (
-        (outputs - 1) // CTC_LOSSES[loss] if loss in CTC_LOSSES else outputs // (2 if loss == "mixed" else 1)
-    )
+    return (outputs - (loss in CTC_LOSSES)) // _A_CLASS.get(loss, 1)
 
 
 def check_sequences(corpus: Corpus, recipe: "Recipe", sampler: Sampler) -> None:
@@ -111,18 +110,11 @@ def check_sequences(corpus: Corpus, recipe: "Recipe", sampler: Sampler) -> None:
     for name, split in corpus.splits.items():
         indices: Iterable[int] = drawn if name == "train" else range(len(split))
         for index in indices:
-            if problem := _problem(*_outline(split, index), len(corpus.classes), recipe):
+            if problem := _problem(*outline(split, index), len(corpus.classes), recipe):
                 problems.append(f"{name} clip {index}: {problem}")
     if problems:
         more = [f"and {len(problems) - 10} more"] * (len(problems) > 10)
         raise ValueError("\n".join([f"loss={recipe.loss!r} cannot use these clips.", *problems[:10], *more]))
-
-
-def _outline(split: Split, index: int) -> tuple[int, list[Event]]:
-    if hasattr(split, "outline"):  # the same, without the features
-        return split.outline(index)
-    features, events = split[index]
-    return len(features), events
 
 
 def _problem(feature_frames: int, events: list[Event], classes: int, recipe: "Recipe") -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import soxr
 
 from sedlib.data.corpus import Clip
-from sedlib.data.noise import RATE, shaped_noise
+from sedlib.data.noise import RATE, falling, shaped_noise
 from sedlib.data.recordings import Recordings
 from sedlib.data.survey import mel_at
 from sedlib.embeddings import Extractor
@@ -51,7 +51,7 @@ def steady_noises(like: Clip, extractor: Extractor, frame_rate: float) -> list[C
     """Clips with no events, of the same kind of label as another, and as long, up to 10 s."""
     rng, clips = np.random.default_rng(0), []
     for slope, share in product(SLOPES, (1, 0.5)):
-        noise = 0.1 * shaped_noise(10, lambda hz: np.maximum(hz, 100) ** -slope, rng)  # noqa: B023
+        noise = 0.1 * shaped_noise(10, falling(slope), rng)
         features = extractor.embed(_dulled(noise, share), RATE, frame_rate)
         clips.append(type(like)(features[: len(like.features)], []))
     return clips

@@ -53,6 +53,14 @@ class Split(Protocol):
     def __getitem__(self, index: int) -> Clip: ...
 
 
+def outline(split: Split, index: int) -> tuple[int, list[Event]]:
+    """The number of feature frames and the events of one clip; without its features, if the split can."""
+    if hasattr(split, "outline"):
+        return split.outline(index)
+    features, events = split[index]
+    return len(features), events
+
+
 def has_times(clips: Sequence[Clip] | Split) -> bool:
     """Whether the events of every clip have times."""
     return all(clips[index].known == "times" for index in range(len(clips)))

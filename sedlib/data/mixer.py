@@ -10,7 +10,7 @@ import numpy as np
 from scipy import signal
 
 from sedlib.data.corpus import Clip, Corpus, Split
-from sedlib.data.noise import RATE, band, shaped_noise
+from sedlib.data.noise import RATE, band, falling, shaped_noise
 from sedlib.data.sources import BLOCK, BLOCKS, GAP, SECONDS, Kind, Source
 from sedlib.features import THESIS_MEL, Mel, log_mel
 from sedlib.labels import Event, merge_events
@@ -161,8 +161,7 @@ def _events(placed: Sequence[_Placed]) -> list[Event]:
 
 
 def _coloured_noise(rng: np.random.Generator) -> np.ndarray:
-    slope = rng.uniform(0, 1)  # from white to brown
-    return shaped_noise(SECONDS, lambda hz: np.maximum(hz, 100) ** -slope, rng)
+    return shaped_noise(SECONDS, falling(rng.uniform(0, 1)), rng)
 
 
 def _hum_and_murmur(rng: np.random.Generator) -> np.ndarray:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from sedlib.data.corpus import Clip, Corpus, Split
+from sedlib.data.corpus import Clip, Corpus, Split, outline
 from sedlib.data.index import Index, Stored, load_indices, read_about
 from sedlib.labels import Event
 
@@ -41,9 +41,7 @@ class Relabelled:
 
     def outline(self, index: int) -> tuple[int, list[Event]]:
         """The number of feature frames and the events of one clip."""
-        row = int(self.rows[index])
-        frames = self.split.outline(row)[0] if hasattr(self.split, "outline") else len(self.split[row][0])
-        return frames, self.index.events(self.places[index])
+        return outline(self.split, int(self.rows[index]))[0], self.index.events(self.places[index])
 
 
 def clip_names(split: Split) -> np.ndarray:

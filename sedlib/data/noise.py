@@ -13,6 +13,11 @@ def band(centre: float, octaves: float) -> Spectrum:
     return lambda hz: np.exp(-0.5 * (np.log2(np.maximum(hz, 1e-3) / centre) / octaves) ** 2)
 
 
+def falling(slope: float) -> Spectrum:
+    """An amplitude that falls from 100 Hz on: white for a `slope` of 0, pink for 0.5 and brown for 1."""
+    return lambda hz: np.maximum(hz, 100) ** -slope
+
+
 def shaped_noise(seconds: float, amplitude: Spectrum, rng: np.random.Generator) -> np.ndarray:
     """Gaussian noise of unit power with the given `amplitude` at each frequency. It loops without a seam."""
     samples = round(seconds * RATE)
