@@ -40,6 +40,12 @@ def check_output(path: Path, *, overwrite: bool) -> None:
         raise PermissionError(f"{path}: cannot write in {folder}")
 
 
+def check_format(path: Path, version: int, known: int) -> None:
+    """Refuse a file from a later release."""
+    if version != known:
+        raise ValueError(f"{path} has format {version}, and this sedlib reads {known}; upgrade sedlib")
+
+
 def _refuse_existing(path: Path, overwrite: bool) -> None:
     if path.exists() and not path.is_file():
         raise IsADirectoryError(f"{path} is {'a folder' if path.is_dir() else 'no plain file'}; name a file")

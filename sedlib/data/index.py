@@ -13,9 +13,9 @@ import torch.nn.functional as F
 from scipy import sparse
 
 from sedlib.data.corpus import CLIPS, Clip
-from sedlib.data.store import FORMAT, SECONDS, Store, check_format
+from sedlib.data.store import FORMAT, SECONDS, Store
 from sedlib.labels import Event
-from sedlib.storage import atomic
+from sedlib.storage import atomic, check_format
 
 
 @dataclass(eq=False)
@@ -111,7 +111,7 @@ def read_about(path: Path) -> dict[str, Any]:
         version = about["format"]
     except (BadZipFile, ValueError, KeyError, EOFError):
         raise ValueError(f"{path} is damaged; delete it and make it again") from None
-    check_format(version, path)
+    check_format(path, version, FORMAT)
     return about
 
 

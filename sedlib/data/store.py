@@ -24,7 +24,7 @@ from tqdm import tqdm
 from sedlib.audio import stream_audio
 from sedlib.embeddings import Extractor
 from sedlib.features import FLOOR_DB, Mel, log_mel
-from sedlib.storage import atomic
+from sedlib.storage import atomic, check_format
 
 FORMAT = 1
 SECONDS, LONGEST = 10, 11  # a clip is cut to the first, and refused if it lasts longer than the second
@@ -67,7 +67,7 @@ class Store:
         for path in sorted(self.folder.glob("[0-9]*.json")):
             try:
                 listing = json.loads(path.read_text("utf-8"))
-                check_format(listing["format"], path)
+                check_format(path, listing["format"], FORMAT)
                 clips = listing["clips"]
             except (json.JSONDecodeError, UnicodeError, KeyError, TypeError):
                 raise ValueError(f"{path} is damaged; delete it, and its clips are extracted again") from None
@@ -146,12 +146,6 @@ class Store:
             np.save(scratch, np.concatenate(parts))
         with atomic(stem.with_suffix(".json")) as scratch:
             scratch.write_text(listing, "utf-8")
-
-
-def check_format(version: int, path: Path) -> None:
-    """Refuse a file from a later release."""
-    if version != FORMAT:
-        raise ValueError(f"{path} has format {version}, and this sedlib reads {FORMAT}; upgrade sedlib")
 
 
 @lru_cache(maxsize=256)  # each holds a file open

@@ -7,7 +7,7 @@ from time import perf_counter
 import torch
 import torch.nn.functional as F
 from filelock import FileLock
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 
 from sedlib.checks import check_count, one_of
 from sedlib.data import MIXED, load_corpus, mel_for
@@ -22,9 +22,9 @@ from sedlib.features import log_mel
 from sedlib.recipe import Recipe
 from sedlib.report.configuration import Configuration
 from sedlib.report.provenance import fingerprint, provenance_of
-from sedlib.report.records import FORMAT, Record, find_record, pack_picture, write_record
+from sedlib.report.records import Record, find_record, pack_picture, write_record, write_tensors
 from sedlib.stepping import one_thread, seeded
-from sedlib.storage import atomic, cache_folder
+from sedlib.storage import cache_folder
 from sedlib.training import load_clips, resolve_device
 
 SPLICED = 120  # validation clips, on which smearing is measured
@@ -120,9 +120,7 @@ def run_pretraining(
             "divergence": _divergences(network, training, validation),
             **_inspect(network, extractor, _corpus(pretraining).splits["validation"]),  # type: ignore[arg-type]
         }
-        with atomic(folder / "weights.safetensors") as scratch:
-            weights = {key: value.cpu().contiguous() for key, value in network.state_dict().items()}
-            save_file(weights, scratch, {"version": str(FORMAT)})
+        write_tensors(folder / "weights.safetensors", network.state_dict())
         write_record(records / f"{name}.json", asdict(pretraining), contents)
         for stale in folder.glob("checkpoint-*.pt"):
             stale.unlink()

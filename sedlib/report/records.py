@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors.torch import save_file
+from torch import Tensor
 
 from sedlib.checks import as_array
 from sedlib.report.configuration import Configuration
-from sedlib.storage import atomic
+from sedlib.storage import atomic, check_format
 
 FORMAT = 1
 PUBLISHED = Path(__file__).parents[1] / "records"
@@ -30,8 +32,7 @@ class Record:
             version = self.data["format"]
         except (ValueError, KeyError, TypeError):
             raise ValueError(f"{path} is damaged, or is not a record; move it away to train again") from None
-        if version != FORMAT:
-            raise ValueError(f"{path} has format {version}, and this sedlib reads {FORMAT}; upgrade sedlib")
+        check_format(path, version, FORMAT)
 
     def __getitem__(self, path: str) -> Any:
         value = self.data
@@ -66,6 +67,12 @@ def write_record(path: Path, config: dict, contents: dict) -> None:
     lines = [f'"{key}":{json.dumps(value, separators=(",", ":"))}' for key, value in entries.items()]
     with atomic(path) as scratch:
         scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
+def write_tensors(path: Path, tensors: dict[str, Tensor]) -> None:
+    """Write a run's weights or logits atomically, as safetensors."""
+    with atomic(path) as scratch:
+        save_file({k: v.cpu().contiguous() for k, v in tensors.items()}, scratch, {"version": str(FORMAT)})
 
 
 def pack_picture(values: Any) -> dict:

@@ -9,7 +9,7 @@ from time import perf_counter
 
 import torch
 from filelock import FileLock
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 
 from sedlib.checks import as_array
 from sedlib.data.corpus import Corpus, has_times, label_statistics
@@ -21,9 +21,9 @@ from sedlib.objectives import class_count
 from sedlib.report.experiment import Experiment
 from sedlib.report.measures import example_clips, measure, tagging_scores
 from sedlib.report.provenance import commit, fingerprint, provenance_of
-from sedlib.report.records import FORMAT, Record, find_record, write_record
+from sedlib.report.records import Record, find_record, write_record, write_tensors
 from sedlib.stepping import one_thread
-from sedlib.storage import atomic, cache_folder
+from sedlib.storage import cache_folder
 from sedlib.training import Progress, held_out, load_clips, resolve_device, train
 
 
@@ -104,7 +104,7 @@ def _score(
     provenance: dict,
 ) -> dict:
     """Save a run's weights and predictions in its folder, and return the contents of its record."""
-    _save(progress.kept, folder / "weights.safetensors")
+    write_tensors(folder / "weights.safetensors", progress.kept)
     started, rate = perf_counter(), corpus.mel.frame_rate
     splits = {name: _held_out(split) for name, split in corpus.splits.items() if name != "train"}
     versions = []
@@ -176,12 +176,7 @@ def _save_predictions(found: Predictions, path: Path) -> None:
         tensors["attention_logits"] = torch.cat(found.attention_logits)
     if found.clip_probs is not None:
         tensors["clip_probs"] = found.clip_probs
-    _save(tensors, path)
-
-
-def _save(tensors: dict[str, torch.Tensor], path: Path) -> None:
-    with atomic(path) as scratch:
-        save_file({k: v.cpu().contiguous() for k, v in tensors.items()}, scratch, {"version": str(FORMAT)})
+    write_tensors(path, tensors)
 
 
 def _run_folder(experiment: Experiment, seed: int) -> Path:
