@@ -60,10 +60,9 @@ def stream_audio(path: str | Path, sample_rate: int | None = None) -> Iterator[t
     first, rate = next(pieces, (None, 0))
     if first is None:
         raise ValueError(f"{path}: the file has no samples")
-    if sample_rate in (None, rate):
+    if sample_rate is None or sample_rate == rate:
         yield from chain([(first, rate)], pieces)
         return
-    assert sample_rate is not None
     resampler = soxr.ResampleStream(rate, sample_rate, 1)
     taken = given = 0
     for piece, _ in chain([(first, rate)], pieces):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -111,11 +112,11 @@ def distil(
         history, *states = torch.load(checkpoint, "cpu", weights_only=True)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
-    length, done = len(training.targets[0][0]), int(history[-1]["step"]) if history else 0
-    for stop in (stop for stop in recipe.stops if stop > done):
+    length = len(training.targets[0][0])
+    for start, stop in pairwise([0, *recipe.stops][len(history) :]):
         network.train()
         losses = []
-        for step in range(int(history[-1]["step"]) if history else 0, stop):
+        for step in range(start, stop):
             rng = np.random.default_rng([seed, step])
             indices, turns = (
                 rng.integers(n, size=recipe.batch_size).tolist() for n in (len(training.targets), length)

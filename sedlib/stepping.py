@@ -97,7 +97,7 @@ class Stepper:
     What dropout zeroes depends on the `seed`, the step and the process alone.
     """
 
-    def __init__(self, model: CRNN, recipe: Recipe, team: Team, half: bool, seed: int = 0) -> None:
+    def __init__(self, model: CRNN, recipe: Recipe, team: Team, half: bool, seed: int) -> None:
         self.model, self.recipe, self.team, self.seed = model, recipe, team, seed
         self.optimizers = make_optimizers(model, recipe)
         self.objective: nn.Module = _Objective(model, half)

@@ -35,7 +35,7 @@ class Rule(NamedTuple):
     averaging: np.ndarray
     phases: int
 
-    def detector(self, network: CRNN, corpus: Corpus, encoder: Whisper | None = None) -> Detector:
+    def detector(self, network: CRNN, corpus: Corpus, encoder: Whisper | None) -> Detector:
         """The detector that applies this rule to a copy of a network."""
         network = deepcopy(network)
         for parameter in network.classify.parameters():
@@ -44,7 +44,7 @@ class Rule(NamedTuple):
         return Detector(network, corpus.classes, corpus.mel, *self[1:], encoder)
 
 
-def tune_rule(network: CRNN, corpus: Corpus, encoder: Whisper | None = None) -> Rule:
+def tune_rule(network: CRNN, corpus: Corpus, encoder: Whisper | None) -> Rule:
     """The rule for a network trained by the mixed loss, which has a sharp and a steady output a class.
 
     A class with times in the validation clips takes the output, median and threshold with the best frame F1

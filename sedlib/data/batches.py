@@ -31,7 +31,7 @@ class Batch(NamedTuple):
     tags: Tensor
     sequences: list[list[int]]
     active: Tensor
-    known: tuple[str, ...] = ()
+    known: tuple[str, ...]
 
     def to(self, device: torch.device) -> "Batch":
         """The same batch on a device."""

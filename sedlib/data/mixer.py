@@ -131,7 +131,7 @@ def mix_corpus(
     *,
     mel: Mel,
     held_out: int,
-    sparse: bool = False,
+    sparse: bool,
 ) -> Corpus:
     """Soundscapes from ``sources("train")``, ``sources("validation")`` and ``sources("test")``.
 

@@ -39,7 +39,7 @@ SHORT = SECONDS - 0.1
 _NAMES = [re.compile(rf"{y}([\w-]{{11}})(?:_(\d+\.?\d*)(?:[_-]\d+\.?\d*)?)?") for y in ("", "Y")]
 
 
-def official_corpus(name: str, mel: Mel, extractor: Extractor | None = None) -> Corpus:
+def official_corpus(name: str, mel: Mel, extractor: Extractor | None) -> Corpus:
     """One of the two corpora. Its `notes` count the clips that are missing, unusable or short."""
     store, path = _ready(name, mel, extractor)
     about, (indices, places) = read_about(path), load_indices(path)

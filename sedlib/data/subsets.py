@@ -32,7 +32,7 @@ class Subset:
         return self.split.waveform(int(self.rows[index]))
 
 
-def smaller_corpus(corpus: Corpus, *, clips: int, recordings: int = 0, seed: int = 0) -> Corpus:
+def smaller_corpus(corpus: Corpus, *, clips: int, recordings: int, seed: int) -> Corpus:
     """Keep so many training `clips`, drawn by the `seed`. The other splits stay whole.
 
     Of soundscapes, the first clips are kept, and the seed draws the `recordings` of each class that they are
@@ -48,8 +48,6 @@ def smaller_corpus(corpus: Corpus, *, clips: int, recordings: int = 0, seed: int
             ]
 
         split = replace(split, sources=cache(drawn), size=len(rows))
-    elif recordings:
-        raise ValueError("only soundscapes are mixed from recordings; give fewer clips instead")
     else:
         rows = np.sort(rng.permutation(len(split))[:clips])
     return replace(corpus, splits=corpus.splits | {"train": Subset(split, rows)})

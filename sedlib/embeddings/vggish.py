@@ -40,7 +40,7 @@ class VGGish(Extractor):
             self.embeddings.extend([nn.Linear(inputs, outputs), nn.ReLU()])
 
     @classmethod
-    def load(cls, source: str = ADDRESS) -> "VGGish":
+    def load(cls, source: str) -> "VGGish":
         """From the path or the address of a checkpoint, which is read as weights only: nothing in it runs."""
         path = _download(source) if source.startswith(("https://", "http://")) else Path(source).expanduser()
         network = cls()

@@ -51,7 +51,7 @@ class Whisper(Extractor):
         self.eval()
 
     @classmethod
-    def load(cls, source: str = DEFAULT, layer: int | None = None) -> "Whisper":
+    def load(cls, source: str, layer: int | None) -> "Whisper":
         """A model by its name on the hub or its folder, up to a `layer`: by default, a quarter of the way."""
         transformers, folder = _transformers(), Path(source).expanduser()
         name, source = (folder.resolve().name, str(folder)) if folder.is_dir() else (source, source)
