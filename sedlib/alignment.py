@@ -106,7 +106,7 @@ def realign(
 ) -> list[Alignment]:
     """The posterior alignment of each clip's boundary sequence.
 
-    The network scores frame ``t`` in a state as ``Σ_c z_tc - γ logit(ȳ_c)`` over its active classes, where
+    The network scores frame ``i`` in a state as ``Σ_c z_ic - γ logit(ȳ_c)`` over its active classes, where
     ``ȳ_c`` is the batch's mean probability, up to 0.9. Each refit then regresses the `spectra` on the
     posterior activity, and aligns again by that regression's log-likelihood plus `trust` times that score.
 
@@ -206,7 +206,7 @@ def widened(active: Tensor) -> Tensor:
 
 
 def _likelihoods(x: Tensor, active: Tensor, sets: list[Tensor], sizes: list[int]) -> list[Tensor]:
-    """Fit ``x_t ~ N(b + a_t W, Σ)``; then each clip's ``log p(x_t | set)``, less what all sets share."""
+    """Fit ``x_i ~ N(b + a_i W, Σ)``; then each clip's ``log p(x_i | set)``, less what all sets share."""
     used = active.any(dim=0)  # of thousands of classes, a batch holds few
     a = F.pad(active[:, used], (0, 1), value=1.0)
     weights = torch.linalg.solve(a.T @ a + RIDGE * torch.eye(a.shape[1]), a.T @ x)

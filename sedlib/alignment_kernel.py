@@ -13,7 +13,8 @@ def forward_backward(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The posterior of a path that goes along the chain, and stays in each state for a frame or more.
 
-    A path may skip the `optional` states, and its weight is ``exp Σ_t scores[t, kinds[state at t]]``.
+    A path may skip the `optional` states. With ``s_i`` its state at frame ``i``, its weight is
+    ``exp Σ_i scores[i, kinds[s_i]]``.
 
     Parameters
     ----------

@@ -1,9 +1,10 @@
 """The CTL loss and its gradient in one compiled pass. `sedlib.ctl.log_likelihood` is the readable version.
 
-Every alignment pays ``ε_t`` at every edge, so ``P = Π ε_t × A``, where ``A`` sums, over alignments, the
-product of the odds ``δ`` of the boundaries. With ``q_t(l)`` the posterior count of ``l`` at edge ``t``,
+Every alignment pays ``ε`` at every edge, so ``P = Π ε × A``, where ``A`` sums, over alignments, the product
+of the odds ``δ`` of the boundaries. If a boundary has the probability ``p`` at some edge, and ``q`` is its
+posterior count there,
 
-    ∂(-log P) / ∂z_t(l) = (1 - q_t(l) / z_t(l)) / (1 - z_t(l)).
+    ∂(-log P) / ∂p = (1 - q / p) / (1 - p).
 
 Logarithms in the trellis are slow, and one scale for each frame is not enough: the states that matter can lie
 thousands of orders of magnitude under a frame's largest. So each state has an exponent of its own.
@@ -62,7 +63,7 @@ def _clips(
     """Fill in `losses` and `gradient` for every `step`-th clip."""
     classes = probs.shape[2]
     y = np.zeros((probs.shape[1] + 2) * classes)  # a clip's frames end to end, between two silent ones
-    by_onset, by_offset = np.empty_like(y), np.empty_like(y)  # ∂loss/∂z, an edge and a class at a time
+    by_onset, by_offset = np.empty_like(y), np.empty_like(y)  # ∂loss/∂p, an edge and a class at a time
     for clip in range(first, len(probs), step):
         size, edges = frames[clip] * classes, frames[clip] + 1
         source, out, bad = probs[clip].ravel(), gradient[clip].ravel(), False
@@ -82,15 +83,15 @@ def _clips(
             for i, token in enumerate(sequence):
                 at = np.uint64(t * classes + (token >> 1))
                 a, b = (after[at], before[at]) if token & 1 else (before[at], after[at])
-                z = min(max(_rise(a, b, product), floor), 1 - floor)
-                odds[t, i] = z / (1 - z)
+                p = min(max(_rise(a, b, product), floor), 1 - floor)
+                odds[t, i] = p / (1 - p)
         if concurrence == 1:  # as a constant, it lets the compiler remove the innermost loops
             log_total, counts = _forward_backward(odds, 1)
         else:
             log_total, counts = _forward_backward(odds, min(concurrence, max(len(sequence), 1)))
         losses[clip] = -log_silence - log_total
 
-        # by_* holds 1 / (1 - z), or 0 where z is clamped. As 1 / z = 1 + 1 / δ, it only needs a factor.
+        # by_* holds 1 / (1 - p), or 0 where p is clamped. As 1 / p = 1 + 1 / δ, it only needs a factor.
         for t in range(edges):
             for i, token in enumerate(sequence):
                 slopes = by_offset if token & 1 else by_onset
@@ -122,7 +123,7 @@ def _silence(
     before: np.ndarray, after: np.ndarray, floor: float, product: bool,
     by_onset: np.ndarray, by_offset: np.ndarray,
 ) -> float:  # fmt: skip
-    """``Σ log ε_t``. Also writes the derivatives of its negative by each onset's and offset's probability."""
+    """``Σ log ε``. Also writes the derivatives of its negative by each onset's and offset's probability."""
     silent = np.empty(len(before))
     for n in range(len(before)):
         onset, offset = _rise(before[n], after[n], product), _rise(after[n], before[n], product)
@@ -144,11 +145,11 @@ def _silence(
 
 @njit(inline="always")
 def _forward_backward(odds: np.ndarray, concurrence: int) -> tuple[float, np.ndarray]:
-    """``log A``, by Eq. 4.7 in Horner's form: ``α(i) + δ_i (α(i - 1) + δ_{i-1} (α(i - 2) + ...))``.
+    """``log A``, by Eq. 4.7 in Horner's form: ``α(s) + δ_s (α(s - 1) + δ_{s-1} (α(s - 2) + ...))``.
 
     Also returns the chance that each boundary lies at each edge, ``(edges, boundaries)``. For that, the way
-    forward notes ``onward[t, i, j]``: if a path reaches state ``i`` at edge ``t`` by emitting at least ``j``
-    boundaries there, the chance that it emitted more. The way back then needs only plain probabilities.
+    forward notes ``onward[edge, state, j]``: if a path reaches the state at that edge by emitting at least
+    ``j`` boundaries there, the chance that it emitted more. The way back then needs only plain probabilities.
     """
     edges, length = odds.shape
     onward = np.zeros((edges, length + 1, concurrence))

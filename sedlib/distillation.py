@@ -23,9 +23,9 @@ SOFTNESS = 0.25
 
 
 class SoftClusters:
-    """k-means on standardised ``(items, size)`` values, with ``p(k | x) ∝ exp(-|x - centre k|² / T)``.
+    """k-means on standardised ``(items, size)`` values, with ``p(k | x) ∝ exp(-|x - centre k|² / τ)``.
 
-    ``T`` is `SOFTNESS` times the mean squared distance from an item to its nearest centre.
+    ``τ`` is `SOFTNESS` times the mean squared distance from an item to its nearest centre.
     """
 
     def __init__(self, values: Tensor, count: int) -> None:

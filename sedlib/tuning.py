@@ -112,9 +112,9 @@ def tune_on_times(
 
 
 def cautious_thresholds(scores: np.ndarray, truth: np.ndarray, examples: np.ndarray) -> np.ndarray:
-    """Each class's best threshold ``t``, drawn towards the best common one ``c``: ``(n t + 4 c) / (n + 4)``.
+    """Each class's best threshold ``θ_c``, drawn towards the best common one: ``(k θ_c + 4 θ) / (k + 4)``.
 
-    `scores` and `truth` are ``(items, class)``, and ``n`` is the class's number of `examples`. The common
+    `scores` and `truth` are ``(items, class)``, and ``k`` is the class's number of `examples`. The common
     threshold is drawn towards 0.5 in the same way.
     """
 
