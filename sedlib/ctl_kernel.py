@@ -41,17 +41,7 @@ def _in_parallel(
     frames, tokens, starts, concurrence, product = labels
     for first in prange(threads):  # type: ignore[attr-defined]
         _clips(
-            int(first),
-            threads,
-            probs,
-            losses,
-            gradient,
-            floor,
-            frames,
-            tokens,
-            starts,
-            concurrence,
-            product,
+            int(first), threads, probs, losses, gradient, floor, frames, tokens, starts, concurrence, product
         )
 
 

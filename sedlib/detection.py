@@ -57,9 +57,8 @@ def detect_files(
 
     found: dict[str, list[NamedEvent]] = {}
     failed, threads = [], torch.get_num_threads()
-    table = (
-        out.parent / f"{out.stem}.partial-{time.strftime('%Y%m%d-%H%M%S')}{out.suffix}"
-    )  # until it is whole
+    # The table has another name until it is whole.
+    table = out.parent / f"{out.stem}.partial-{time.strftime('%Y%m%d-%H%M%S')}{out.suffix}"
     torch.set_num_threads(max(1, threads - 1))  # one core decodes
     try:
         for name, path in tqdm(files.items(), unit="file", disable=None, leave=False):

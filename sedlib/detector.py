@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = 2  # 1 had no encoder
+_RULE = ("thresholds", "smoothing", "averaging")
 _WINDOW = 1000  # output frames that the network sees at a time
 
 
@@ -87,9 +88,7 @@ class Detector:
             "mel": asdict(self.mel),
             "architecture": asdict(self.network.architecture)
             | {"convs": [conv._asdict() for conv in self.network.architecture.convs]},
-            "thresholds": np.asarray(self.thresholds).tolist(),
-            "smoothing": np.asarray(self.smoothing).tolist(),
-            "averaging": np.asarray(self.averaging).tolist(),
+            **{name: np.asarray(getattr(self, name)).tolist() for name in _RULE},
             "phases": self.phases,
             "encoder": self.encoder and {"name": self.encoder.name, "shape": self.encoder.shape},
         }
@@ -117,31 +116,16 @@ class Detector:
 
     @classmethod
     def _build(cls, settings: dict, weights: dict[str, torch.Tensor]) -> "Detector":
-        convs = tuple(
-            Conv(**conv | {"pool": tuple(conv["pool"])}) for conv in settings["architecture"]["convs"]
-        )
-        architecture, mel = (
-            Architecture(**settings["architecture"] | {"convs": convs}),
-            Mel(**settings["mel"]),
-        )
+        shape, classes, mel = settings["architecture"], tuple(settings["classes"]), Mel(**settings["mel"])
+        convs = tuple(Conv(**conv | {"pool": tuple(conv["pool"])}) for conv in shape["convs"])
+        architecture = Architecture(**shape | {"convs": convs})
         encoder = Whisper(**settings["encoder"], weights=weights) if settings.get("encoder") else None
         weights = {name: value for name, value in weights.items() if not name.startswith("encoder.")}
         with torch.random.fork_rng(devices=[]):
-            network = CRNN(architecture, len(settings["classes"]), len(weights["mean"]), False, 0.0)
+            network = CRNN(architecture, len(classes), len(weights["mean"]), False, 0.0)
         network.load_state_dict(weights)
-        thresholds, smoothing, averaging = (
-            np.array(settings[name]) for name in ("thresholds", "smoothing", "averaging")
-        )
-        return cls(
-            network,
-            tuple(settings["classes"]),
-            mel,
-            thresholds,
-            smoothing,
-            averaging,
-            settings["phases"],
-            encoder,
-        )
+        rule = {name: np.array(settings[name]) for name in _RULE}
+        return cls(network, classes, mel, **rule, phases=settings["phases"], encoder=encoder)
 
     def detect(
         self, audio: Paths | np.ndarray | torch.Tensor, sample_rate: int | None = None
@@ -249,9 +233,7 @@ def smooth(probs: np.ndarray, widths: Iterable[int]) -> np.ndarray:
         if width > 1:
             from scipy.ndimage import median_filter  # slow to import
 
-            half = width // 2
-            column = median_filter(np.pad(column, half), int(width))[
-                half:-half
-            ]  # nothing sounds outside a clip
+            half = width // 2  # nothing sounds outside a clip
+            column = median_filter(np.pad(column, half), int(width))[half:-half]
         columns.append(column)
     return np.stack(columns, axis=1)

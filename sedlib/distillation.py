@@ -113,6 +113,7 @@ def distil(
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
     length = len(training.targets[0][0])
+    frames = range(length) if dense else KEYFRAMES
     for start, stop in pairwise([0, *recipe.stops][len(history) :]):
         network.train()
         losses = []
@@ -121,11 +122,7 @@ def distil(
             indices, turns = (
                 rng.integers(n, size=recipe.batch_size).tolist() for n in (len(training.targets), length)
             )
-            loss = (
-                training.divergence(network, indices, turns, range(length) if dense else KEYFRAMES)
-                .sum(dim=1)
-                .mean()
-            )
+            loss = training.divergence(network, indices, turns, frames).sum(dim=1).mean()
             network.zero_grad()
             loss.backward()
             nn.utils.clip_grad_norm_(

@@ -90,10 +90,8 @@ def _match(
     )
     rows = np.repeat(np.arange(len(true)), end - first)  # every pair whose onsets are near
     columns = np.arange(len(rows)) - np.searchsorted(rows, rows) + first[rows]
-    error, tolerance = (
-        abs(true[rows] - found[columns]),
-        np.maximum(collar, fraction * np.diff(true[rows])[:, 0]),
-    )
+    error = abs(true[rows] - found[columns])
+    tolerance = np.maximum(collar, fraction * np.diff(true[rows])[:, 0])
     timed = (error[:, 0] <= collar + _SLACK) & (error[:, 1] <= tolerance + _SLACK)
     if not timed.any():
         return rows[timed], columns[timed]

@@ -82,9 +82,8 @@ def label_corpus(
     if strays := [group for group, members in groups.items() if not set(members) <= set(range(classes))]:
         raise ValueError(f"the group {strays[0]!r} needs a class that {name} lacks; pass groups of your own")
 
-    thresholds = predict(model, corpus.splits["validation"], recipe, mel.frame_rate, frames=False)[0].tune(
-        "tags"
-    )
+    validation, _ = predict(model, corpus.splits["validation"], recipe, mel.frame_rate, frames=False)
+    thresholds = validation.tune("tags")
     rare = {place for place, group in enumerate(groups) if group not in everywhere}
     indices, notes = {}, []
     for part in ("train", "validation", "test"):

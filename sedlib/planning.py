@@ -42,10 +42,8 @@ def choose_mel(
     say: Callable,
 ) -> Mel:
     """The sample rate and the frames of the features."""
-    stride, why = (
-        recipe.architecture.stride,
-        ["as asked" if given else "chosen to suit the sounds" for given in (sample_rate, frame_rate)],
-    )
+    stride = recipe.architecture.stride
+    why = ["as asked" if given else "chosen to suit the sounds" for given in (sample_rate, frame_rate)]
     rate, frames = sample_rate or folder.sample_rate(), frame_rate or folder.frame_rate()
     if encoder:
         say(f"Features from layer {encoder.shape['encoder_layers']} of {encoder.name}")

@@ -212,9 +212,8 @@ class Recipe:
     @property
     def realignment(self) -> dict:
         """The settings of `sedlib.alignment.realign`."""
-        return {name: getattr(self, name) for name in ("prior", "refits", "trust", "least")} | {
-            "wary": self.wary > 0
-        }
+        settings = {name: getattr(self, name) for name in ("prior", "refits", "trust", "least")}
+        return settings | {"wary": self.wary > 0}
 
     @property
     def architecture(self) -> Architecture:

@@ -28,10 +28,8 @@ def evaluate(
         if not least <= value < math.inf:
             raise ValueError(f"the {name} must be a number of seconds, {least} or more; got {value}")
     true, found = gather_labels(reference), gather_labels(estimate)
-    paired, (true_name, found_name) = (
-        pair_names(true, found.clips),
-        (as_paths(p)[0] for p in (reference, estimate)),
-    )
+    paired = pair_names(true, found.clips)
+    true_name, found_name = as_paths(reference)[0], as_paths(estimate)[0]
     problems = list(dict.fromkeys(true.problems + found.problems))
     if not problems and not true.clips:
         problems.append(f"{true_name}: the reference lists no clips")
@@ -52,21 +50,14 @@ def evaluate(
     numbers = {name: number for number, name in enumerate(classes)}
     guessed, real = ([clip.numbered(numbers) for clip in side.clips.values()] for side in (found, true))
     timed = [true.clips[name].known == found.clips[name].known == "times" for name in true.clips]
-    scores = describe(
-        count_levels(guessed, real, timed, len(classes), segment=segment, collar=collar), classes
-    )
-    notes = [
-        f"{side}: {note}"
-        for side, labels in (("reference", true), ("estimate", found))
-        for note in labels.notes
-    ]
-    sizes = {
+    counts = count_levels(guessed, real, timed, len(classes), segment=segment, collar=collar)
+    return describe(counts, classes) | {
         "clips": len(timed),
         "timed_clips": sum(timed),
         "segment_seconds": segment,
         "collar_seconds": collar,
+        "notes": [f"reference: {n}" for n in true.notes] + [f"estimate: {n}" for n in found.notes],
     }
-    return scores | sizes | {"notes": notes}
 
 
 def count_levels(

@@ -69,11 +69,9 @@ def load_corpus(
     corpus = _load(name, corpus_contents(name, mel), mel, held_out, sparse, extractor if stored else None)
     if clips:
         corpus = smaller_corpus(corpus, clips=clips, recordings=recordings, seed=seed)
-    return (
-        embedded_corpus(corpus, extractor, cache_folder() / "features")
-        if extractor and not stored
-        else corpus
-    )
+    if extractor and not stored:
+        corpus = embedded_corpus(corpus, extractor, cache_folder() / "features")
+    return corpus
 
 
 @lru_cache(maxsize=2)
@@ -107,9 +105,8 @@ def corpus_contents(name: str, mel: Mel | None = None) -> str:
         return official_contents(name, mel or THESIS_MEL) if name in OFFICIAL else ""
     if path := labels_file(name):
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:12] + corpus_contents(
-                source_of(name), mel
-            )
+            digest = hashlib.file_digest(file, "sha256").hexdigest()[:12]
+        return digest + corpus_contents(source_of(name), mel)
     return contents_digest(name)
 
 

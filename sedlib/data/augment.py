@@ -62,9 +62,8 @@ def hiss(frames: int, mel: Mel, rng: np.random.Generator) -> Tensor:
     """Steady noise, from white to brown, for up to so many frames."""
     noise = _white_noise(mel)
     start = int(rng.integers(len(noise) // 2))
-    return noise[start : start + min(frames, len(noise) // 2)] - torch.linspace(
-        0, 40 * rng.random() ** 2, mel.bands
-    )
+    tilt = torch.linspace(0, 40 * rng.random() ** 2, mel.bands)
+    return noise[start : start + min(frames, len(noise) // 2)] - tilt
 
 
 @cache

@@ -95,10 +95,9 @@ def open_folder(root: Path, label_files: Paths, *, skip_missing: bool = False) -
     if skip_missing:
         labels.note("labelled files that are missing or unreadable, left out", missing + unreadable)
     else:
-        more = [f"{root} lacks {len(missing) - 50:,} more; --skip-missing leaves them out"] * (
-            len(missing) > 50
-        )
-        labels.problems += missing[:50] + more + unreadable
+        if len(missing) > 50:
+            missing[50:] = [f"{root} lacks {len(missing) - 50:,} more; --skip-missing leaves them out"]
+        labels.problems += missing + unreadable
     labels.clips = {name: labels.clips[name] for name in surveys}
     _fit_to_audio(labels, surveys, root)
     if not labels.problems and not labels.classes:

@@ -120,6 +120,5 @@ def load_indices(path: Path) -> tuple[dict[str, Index], dict[str, np.ndarray]]:
     splits = read_about(path)["splits"]
     with np.load(path) as file:
         arrays = dict(file)
-    return {
-        split: Index(*(arrays.pop(f"{split}.{f.name}") for f in fields(Index))) for split in splits
-    }, arrays
+    indices = {split: Index(*(arrays.pop(f"{split}.{f.name}") for f in fields(Index))) for split in splits}
+    return indices, arrays

@@ -46,9 +46,8 @@ class Recordings:
     def waveform(self, index: int) -> np.ndarray:
         """The audio of one clip, at the features' sample rate."""
         (path, _, start, end), rate = self.excerpts[index], self.mel.sample_rate
-        return _decode(self.folder / path, rate)[
-            round(start * rate) : None if end is None else round(end * rate)
-        ]
+        whole = _decode(self.folder / path, rate)
+        return whole[round(start * rate) : None if end is None else round(end * rate)]
 
 
 def recorded_corpus(

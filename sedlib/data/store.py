@@ -54,11 +54,9 @@ class Store:
 
     def __init__(self, root: Path, mel: Mel, extractor: Extractor | None = None) -> None:
         self.mel, self.extractor, self.silence = mel, extractor, 0.0 if extractor else FLOOR_DB
-        name = (
-            (type(extractor).__name__, extractor.digest(), mel.sample_rate, mel.hop)
-            if extractor
-            else astuple(mel)
-        )
+        name = astuple(mel)
+        if extractor:
+            name = type(extractor).__name__, extractor.digest(), mel.sample_rate, mel.hop
         self.folder = root / "-".join(map(str, name))
 
     def entries(self) -> dict[str, Entry]:

@@ -52,9 +52,8 @@ class Extractor(nn.Module):
 
     def stream(self, pieces: Iterable[np.ndarray], frame_rate: float) -> Iterator[np.ndarray]:
         """`embed`, in bounded memory, for a waveform at `sample_rate` that comes in pieces."""
-        if not frame_rate >= (
-            lowest := self.sample_rate / (self.margin * self.hop)
-        ):  # or it outruns a window
+        lowest = self.sample_rate / (self.margin * self.hop)  # a longer frame would outrun its window
+        if not frame_rate >= lowest:
             raise ValueError(f"{self.name} gives at least {lowest:.2g} frames a second; got {frame_rate:g}")
         offset = done = 0  # samples before this window's core, and frames given
         for window, start, end in windows(pieces, self.core * self.hop, self.margin * self.hop):

@@ -116,11 +116,8 @@ class SoundNetLayer(Extractor):
         super().__init__()
         one_of("layer", layer, LAYERS)
         self.network, self.layer, self.name = deepcopy(network), layer, f"{network.variant}-{layer}"
-        self.sample_rate, self.hop, self.size = (
-            network.sample_rate,
-            network.hop(layer),
-            network.layers[layer - 1].size,
-        )
+        self.sample_rate, self.hop = network.sample_rate, network.hop(layer)
+        self.size = network.layers[layer - 1].size
         self.core, self.margin = (math.ceil(seconds * self.sample_rate / self.hop) for seconds in (12, 4))
         self.eval()
 

@@ -34,10 +34,8 @@ class Whisper(Extractor):
 
     def __init__(self, name: str, shape: dict[str, Any], weights: Mapping[str, Tensor]) -> None:
         super().__init__()
-        kinds, sizes = (
-            {key: type(v) for key, v in shape.items()},
-            [v for v in shape.values() if type(v) is int],
-        )
+        kinds = {key: type(value) for key, value in shape.items()}
+        sizes = [value for value in shape.values() if type(value) is int]
         if kinds != _SHAPE or min(sizes) < 1 or shape["encoder_layers"] > len(weights):
             raise ValueError(f"these are not the settings of a Whisper encoder: {shape}")
         self.name, self.shape, self.size = name, shape, shape["d_model"]
@@ -71,11 +69,8 @@ class Whisper(Extractor):
             raise ValueError(f"{source}: its weights are damaged; download or copy them again") from None
         if missing := sorted(key for key in account["missing_keys"] if key.startswith("encoder.")):
             raise ValueError(f"{source} lacks some of the encoder's weights, such as {missing[0]}")
-        return cls(
-            name,
-            {key: getattr(config, key) for key in _SHAPE} | {"encoder_layers": layer},
-            model.state_dict(),
-        )
+        shape = {key: getattr(config, key) for key in _SHAPE} | {"encoder_layers": layer}
+        return cls(name, shape, model.state_dict())
 
     def extra_repr(self) -> str:
         return repr(self.shape)

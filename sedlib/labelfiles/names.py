@@ -38,9 +38,8 @@ class Names:
                 pairs = list(zip([stem, *parts[-2::-1]], theirs[::-1], strict=False))
                 if all(a.casefold() == b.casefold() for a, b in pairs):
                     recased = any(a != b for a, b in pairs)
-                    fits[
-                        recased, rank, -len(pairs), len(parts) != len(theirs), suffix != their_suffix
-                    ].append(known)
+                    misfit = recased, rank, -len(pairs), len(parts) != len(theirs), suffix != their_suffix
+                    fits[misfit].append(known)
         best = fits[min(fits)] if fits else [None]
         if len(best) > 1:
             raise ValueError(f"{name} could be {best[0]} or {best[1]}; give its folder and its extension")
@@ -70,6 +69,5 @@ def without_suffix(name: str) -> str:
 def _split(name: str) -> tuple[list[str], str]:
     name = unicodedata.normalize("NFC", name).replace("\\", "/")
     stem = without_suffix(name)
-    return [part for part in stem.split("/") if part not in ("", ".", "..")] or [""], name[
-        len(stem) :
-    ].lower()
+    parts = [part for part in stem.split("/") if part not in ("", ".", "..")]
+    return parts or [""], name[len(stem) :].lower()

@@ -151,9 +151,8 @@ def _with_header(path: Path, rows: list[tuple[int, list[str]]]) -> Sheet | None:
         for column in columns.values():
             if keys.count(keys[column]) > 1:
                 raise ValueError(f"{where}: two columns are named {row[column]!r}")
-        if not timed and (
-            unread := [cell for cell, key in zip(row, keys, strict=True) if _TIMING.match(key)]
-        ):
+        unread = [cell for cell, key in zip(row, keys, strict=True) if _TIMING.match(key)]
+        if unread and not timed:
             raise ValueError(
                 f"{where}: cannot use {unread[0]!r}; name the times onset and offset, in seconds"
             )

@@ -109,13 +109,12 @@ class Experiment(Recipe, Configuration):
 
     def extractor(self, device: str = "auto") -> Extractor | None:
         """The network that gives the features, unless they are log-mel."""
-        if self.source and self.layer:
-            return SoundNetLayer(load_soundnet(self.source, device=device), self.layer).to(
-                resolve_device(device)
-            )
         if self.features == "logmel":
             return None
-        return load_extractor(self.features, self.encoder, self.layer).to(resolve_device(device))
+        where = resolve_device(device)
+        if self.source and self.layer:
+            return SoundNetLayer(load_soundnet(self.source, device=device), self.layer).to(where)
+        return load_extractor(self.features, self.encoder, self.layer).to(where)
 
     def load_corpus(self, seed: int = 0, device: str = "auto") -> Corpus:
         """The corpus of the run with some seed, with those features."""

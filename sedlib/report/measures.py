@@ -145,9 +145,8 @@ def _scores(predictions: Predictions, thresholds: np.ndarray) -> dict:
     scores = {level: _counts(predictions.counts(level, thresholds)) for level in levels}
     errors = predictions.timing(thresholds)
     scores["timing"] = {"events": len(errors)}
-    for name, late in zip(
-        ("onset", "offset"), errors.T if len(errors) else np.full((2, 1), np.nan), strict=True
-    ):
+    columns = errors.T if len(errors) else np.full((2, 1), np.nan)
+    for name, late in zip(("onset", "offset"), columns, strict=True):
         scores["timing"] |= {f"{name}_error": abs(late).mean(), f"{name}_bias": late.mean()}
     return scores
 

@@ -90,11 +90,8 @@ def run_pretraining(
     name, records = pretraining.run_name(seed), cache_folder() / "records"
     folder, where = cache_folder() / "runs" / name, resolve_device(device)
     with FileLock(folder / "lock"), one_thread():
-        if (
-            not again
-            and (found := find_record(records, pretraining, seed, "cached"))
-            and _weights(found).exists()
-        ):
+        found = None if again else find_record(records, pretraining, seed, "cached")
+        if found and _weights(found).exists():
             return found
         provenance, checkpoint = provenance_of(where), folder / f"checkpoint-{fingerprint()}.pt"
         extractor = None if pretraining.teacher == "logmel" else load_extractor(pretraining.teacher).to(where)

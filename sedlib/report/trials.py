@@ -90,11 +90,7 @@ def _boundaries(found: Labels, true: Labels) -> dict:
         return np.array([event[:2] for events in clips for event in events])
 
     return {
-        name: {
-            "bias": late.mean(),
-            "median": np.median(abs(late)),
-            "p90": np.quantile(abs(late), 0.9),
-        }
+        name: {"bias": late.mean(), "median": np.median(abs(late)), "p90": np.quantile(abs(late), 0.9)}
         for name, late in zip(("onset", "offset"), (times(found) - times(true)).T, strict=True)
     }
 
@@ -114,16 +110,12 @@ def _copies(detector: Detector, folder: Path, true: Labels) -> dict:
         "cut at 4 kHz": lambda x: soxr.resample(soxr.resample(x, rate, 8000), 8000, rate),
     }
     numbers = {name: number for number, name in enumerate(sorted({*true.classes, *detector.classes}))}
-    waveforms, real = (
-        [load_audio(folder / n, rate) for n in names],
-        [true.clips[n].numbered(numbers) for n in names],
-    )
+    waveforms = [load_audio(folder / name, rate) for name in names]
+    real = [true.clips[name].numbered(numbers) for name in names]
     found, errors = {}, {}
     for title, change in changes.items():
-        late, clips = (
-            delay / rate * (title == "later"),
-            (detector.events(detector.scores([change(x)])) for x in waveforms),
-        )
+        late = delay / rate * (title == "later")
+        clips = (detector.events(detector.scores([change(x)])) for x in waveforms)
         found[title] = [
             [Event(max(0, a - late), max(0, b - late), numbers[c]) for a, b, c in e] for e in clips
         ]
@@ -138,10 +130,8 @@ def _copies(detector: Detector, folder: Path, true: Labels) -> dict:
 def _example(detector: Detector, folder: Path, true: Labels) -> dict:
     """The first test clip, with its events as rows of an onset, an offset and a place in ``classes``."""
     name, clip = next(iter(true.clips.items()))
-    features, found = (
-        file_features(folder / name, detector.mel),
-        detector.events(detector.file_scores(folder / name)),
-    )
+    features = file_features(folder / name, detector.mel)
+    found = detector.events(detector.file_scores(folder / name))
     classes = sorted({*true.classes, *detector.classes})
     numbers = {name: number for number, name in enumerate(classes)}
     return {
