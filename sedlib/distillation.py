@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +23,9 @@ SOFTNESS = 0.25
 
 
 class SoftClusters:
-    """k-means on standardised ``(items, size)`` values, with ``p(k | x) ∝ exp(-|x - centre k|² / T)``.
+    """k-means on standardised ``(items, size)`` values, with ``p(k | x) ∝ exp(-|x - centre k|² / τ)``.
 
-    ``T`` is `SOFTNESS` times the mean squared distance from an item to its nearest centre.
+    ``τ`` is `SOFTNESS` times the mean squared distance from an item to its nearest centre.
     """
 
     def __init__(self, values: Tensor, count: int) -> None:
@@ -111,20 +112,17 @@ def distil(
         history, *states = torch.load(checkpoint, "cpu", weights_only=True)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
-    length, done = len(training.targets[0][0]), int(history[-1]["step"]) if history else 0
-    for stop in (stop for stop in recipe.stops if stop > done):
+    length = len(training.targets[0][0])
+    frames = range(length) if dense else KEYFRAMES
+    for start, stop in pairwise([0, *recipe.stops][len(history) :]):
         network.train()
         losses = []
-        for step in range(int(history[-1]["step"]) if history else 0, stop):
+        for step in range(start, stop):
             rng = np.random.default_rng([seed, step])
             indices, turns = (
                 rng.integers(n, size=recipe.batch_size).tolist() for n in (len(training.targets), length)
             )
-            loss = (
-                training.divergence(network, indices, turns, range(length) if dense else KEYFRAMES)
-                .sum(dim=1)
-                .mean()
-            )
+            loss = training.divergence(network, indices, turns, frames).sum(dim=1).mean()
             network.zero_grad()
             loss.backward()
             nn.utils.clip_grad_norm_(

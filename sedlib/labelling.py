@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
 from tqdm import trange
 
 from sedlib.ctc import frames_needed
@@ -83,9 +82,8 @@ def label_corpus(
     if strays := [group for group, members in groups.items() if not set(members) <= set(range(classes))]:
         raise ValueError(f"the group {strays[0]!r} needs a class that {name} lacks; pass groups of your own")
 
-    thresholds = predict(model, corpus.splits["validation"], recipe, mel.frame_rate, frames=False)[0].tune(
-        "tags"
-    )
+    validation, _ = predict(model, corpus.splits["validation"], recipe, mel.frame_rate, frames=False)
+    thresholds = validation.tune("tags")
     rare = {place for place, group in enumerate(groups) if group not in everywhere}
     indices, notes = {}, []
     for part in ("train", "validation", "test"):
@@ -94,9 +92,8 @@ def label_corpus(
         for start in trange(0, size, recipe.batch_size, desc=part, unit="batch", leave=False, disable=None):
             rows = range(start, min(start + recipe.batch_size, size))
             found, _ = predict(model, [split[row] for row in rows], recipe, mel.frame_rate)
-            for row, logits in zip(rows, found.logits, strict=True):
-                probs = torch.sigmoid(logits.double()).numpy()
-                events = common_events(probs, thresholds, groups, found.frame_rate)
+            for row, probs in zip(rows, found.probs, strict=True):
+                events = common_events(probs.numpy(), thresholds, groups, found.frame_rate)
                 if frames_needed(events_to_sequence(events)) > len(probs):
                     flickering += 1
                 elif any(event.label in rare for event in events):
