@@ -42,7 +42,7 @@
 
 - title: The push on a frame
   show: 03 push equation 1
-  say: Only the middle factor depends on *how* we pool. What is it for max? For the average?
+  say: The character of a pooling lies in the middle factor. What is it for max? For the average?
 
 - title: Linear softmax changes sign
   show: [03 push equation 3, 03 push equation 5]

@@ -63,7 +63,7 @@ page.show(
 )
 
 # %% [markdown]
-# An **event** is one occurrence of a **class** of sound, with an **onset** and an **offset**. Events overlap, so
+# The middle panel is a **spectrogram**: how strong each pitch is at each moment. An **event** is one occurrence of a **class** of sound, with an **onset** and an **offset**. Events overlap, so
 # we cannot pick one class for each moment. The task is *polyphonic*: every class gets its own yes or no at every
 # moment.
 #
@@ -101,8 +101,8 @@ page.play(sounds)
 # 2. **Group frequencies.** We hear 200 and 300 Hz as far apart, and 6,200 and 6,300 Hz as nearly the same. The
 #    **mel** scale follows the ear: 64 triangular filters $M$ sum the power in bands that widen as the frequency
 #    rises.
-# 3. **Take the logarithm.** Audible powers span many factors of ten. In **decibels**, making a sound louder adds a
-#    constant to its picture and leaves the pattern as it was.
+# 3. **Take the logarithm.** Audible powers span many factors of ten. Ten times the power is ten
+#    **decibels** (dB) more, so making a sound louder adds a constant to its picture and leaves the pattern as it was.
 #
 # Write $a_i[m]$ for the faded samples of frame $i$, and $\mathrm{j}$ for $\sqrt{-1}$. The $k$th sine wave makes $k$ cycles in
 # $N$ samples. The power that it finds, and the feature of band $f$, are
@@ -153,7 +153,7 @@ page.show(
 
 # %% [markdown]
 # The networks in this book shorten time by a further factor of four, and so answer ten times a second. From now
-# on, a *frame* means one of these 0.1 s output steps.
+# on, a *frame* means one of these output steps, of 0.1 s unless we say otherwise.
 #
 # ## Three kinds of label
 #
@@ -198,8 +198,7 @@ print([name for name, present in zip(names, tags, strict=True) if present])
 #
 # The thesis trains on DCASE 2017 task 4, with 51,172 tagged clips of 17 classes {cite:p}`mesaros2017`, and on
 # AudioSet, with two million clips of 527 {cite:p}`gemmeke2017`. Both are excerpts of YouTube videos, and want a
-# GPU. We want experiments that you can repeat on a laptop, so we *mix* our clips from recordings of single
-# sounds. The built-in corpus mixes the generated sounds above. `esc10` mixes real ones: the 400 field recordings
+# GPU. We want experiments that you can repeat on a laptop, so we *mix* our clips from **sources**, each a recording of a single sound. The built-in corpus mixes the generated sounds above. `esc10` mixes real ones: the 400 field recordings
 # of ESC-10 {cite:p}`piczak2015`, forty for each of ten classes.
 
 # %% tags=["hide-input"]
@@ -242,7 +241,7 @@ page.show(
 # ### The mixer
 #
 # A clip holds up to four classes. For each, the mixer picks a source, cuts one or more excerpts from it, and
-# places them at random over coloured noise. `esc10` excerpts stand 3 to 20 dB above the noise. The built-in sounds
+# places them at random over a steady hiss or rumble. `esc10` excerpts stand 3 to 20 dB above the noise. The built-in sounds
 # are so clean that they are mixed 7 to 15 dB lower.
 #
 # - **No source crosses splits.** ESC-10 comes in five folds, which keep excerpts of one original recording
@@ -403,7 +402,7 @@ assert torch.allclose(change, torch.tensor(20.0), atol=0.01)
 #
 # ```{exercise} The length of the window
 # :label: ex-window
-# **Predict, then run.** How will the phone's trill, a quick alternation of two notes, look through a window of 8 ms and through one
+# **Predict, then run.** How will the telephone's trill, a quick alternation of two notes, look through a window of 8 ms and through one
 # of 256 ms? Draw them with the `mel` argument of `sedlib.log_mel`.
 # ```
 #

@@ -86,7 +86,8 @@ page.show(
 # %% [markdown] name="scores"
 # ## F1
 #
-# Each cell of that grid is a yes-or-no decision. It can be a **hit** (true positive, TP), a **miss** (false
+# The bottom panel cuts the clip into one-second **segments**. A class is active in one if an event touches it, so
+# each cell of that grid is a yes-or-no decision. It can be a **hit** (true positive, TP), a **miss** (false
 # negative, FN), a **false alarm** (false positive, FP), or a correct silence. Silences are so plentiful that a
 # detector that never speaks gets most cells right, so accuracy is no use. We leave them out, and ask two questions.
 # **Precision**, TP / (TP + FP), is how much of what the detector said is true. **Recall**, TP / (TP + FN), is how
@@ -95,7 +96,7 @@ page.show(
 # $$F_1 = \frac{2\,\mathrm{TP}}{2\,\mathrm{TP} + \mathrm{FP} + \mathrm{FN}}$$
 #
 # **Micro** F1 adds up the counts of all classes first, so frequent and long sounds dominate it. **Macro** F1 is the
-# mean of each class's own F1, so every class counts the same.
+# mean of each class's own F1, so every class counts the same. F1 is micro unless we say macro.
 #
 # ## Error rate
 #
@@ -218,7 +219,7 @@ page.table(
 # %% [markdown]
 # To see *how* the timing is off, we pair each reference event with the estimate of its class that overlaps it
 # most, and subtract. These are the **onset and offset errors**, in seconds; negative is early. A missed event has
-# none, so read them beside an F1.
+# none, so read them beside an F1. The siren is paired with its second piece, which overlaps it slightly more.
 
 # %%
 pd.DataFrame(
@@ -235,7 +236,7 @@ pd.DataFrame(
 #
 # - **Average precision** (AP) is the mean of the precisions at the positive clips. Its mean over classes is
 #   **mAP**.
-# - **AUC**, the area under the curve of hit rate against false-alarm rate, is the chance that a random positive
+# - **AUC**, the area under the curve of the share of positive clips passed against that of negative ones, is the chance that a random positive
 #   clip outranks a random negative one.
 # - AUC crowds towards 1, so it is often stretched into **d′** (thesis Eq. 3.28), with $\Phi$ the normal
 #   distribution function:
@@ -301,8 +302,8 @@ page.show(
 # %% [markdown]
 # ## Choosing thresholds
 #
-# To get decisions, we compare each score with a **threshold**. The figure suggests that no single value will suit
-# all classes, so each class $c$ gets its own, $\theta_c$. For macro F1 the classes are independent: try every cut
+# To get decisions, we compare each score with a **threshold**. A rare class needs a higher one to keep its
+# precision, so each class $c$ gets its own, $\theta_c$. For macro F1 the classes are independent: try every cut
 # of each class's ranking. For micro F1 they are tied together by the shared fraction. The thesis retunes one
 # random class at a time until nothing improves. There is a more direct way.
 #
@@ -373,9 +374,17 @@ page.show(
 )
 
 # %% [markdown]
-# One more thing matters for weak labels. If all you have is tags, your validation clips have only tags too. You
-# must tune thresholds for *tagging*, and hope that they also suit *segments*. Whether they do is one of the
-# questions of [chapter 5](05_five_poolings).
+# ### With only tags
+#
+# If all you have is tags, your validation clips have only tags too. You must tune thresholds for *tagging*, and hope
+# that they also suit *segments*. Unless a chapter says otherwise, we score a system as the thesis does:
+#
+# 1. Tune a threshold for each class, for the best tagging F1 on the validation clips.
+# 2. Give each segment of a test clip a score, by summing up its ten frames just as training sums up a whole clip.
+#    [Chapter 3](03_pooling_gradients) is about how. A system that never does that uses the highest frame.
+# 3. Apply the same thresholds to clips and to segments.
+#
+# The other settings of a run, its **recipe**, we also chose on validation clips, and with a seed that no result uses.
 #
 # ## Is a difference real?
 #
@@ -405,8 +414,12 @@ print(
 )
 
 # %% [markdown]
-# As in the thesis, a comparison *holds* if $p < 0.05$, which is when that interval lies wholly above zero. It *fails* if
-# its opposite holds, and otherwise it is *open*. From chapter 4 on, each claim of a paper is a list of such comparisons,
+# As in the thesis, a comparison *holds* if $p < 0.05$, which is when the **90% interval**, the range of true gaps that fit
+# these scores, lies wholly above zero. It *fails* if
+# its opposite holds, and otherwise it is *open*. To show that two systems are *level*, the whole interval must lie within a
+# margin, which we fixed at 2 points.
+#
+# From chapter 4 on, each claim of a paper is a list of such comparisons,
 # and is **reproduced** only if they all hold. Its box unfolds to show them, each with the difference between its two
 # sides. The manual has the [full rules](../records.md#verdicts).
 #

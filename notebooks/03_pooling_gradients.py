@@ -79,7 +79,8 @@ weights = torch.ones(40)
 # | exponential softmax | $\exp(y_i)$ | The same, more gently: weights differ by a factor of $e$ at most. |
 # | attention | $\exp(v_i)$ | A second output of the network, $v_i$, learns which frames to trust. |
 #
-# The thesis {cite:p}`wang2018` collects them from earlier work, among it {cite:t}`maron1998` for noisy-or,
+# *Softmax* here means a soft maximum over frames, and has nothing to do with a softmax over classes. The thesis
+# {cite:p}`wang2018` collects these from earlier work, among it {cite:t}`maron1998` for noisy-or,
 # {cite:t}`dang2017` and {cite:t}`salamon2017` for the two softmaxes, and {cite:t}`xu2018` for attention.
 
 
@@ -235,7 +236,7 @@ for (name, wrt), pair in zip(rows, axes, strict=True):
         reach = push.abs().max().item()
         ax.set(ylim=(-1.15 * reach, 1.15 * reach))
         ax.set_yticks(
-            [-reach, 0, reach], [f"−{reach:.1g}", "0", f"{reach:.1g}"], fontsize=8
+            [-reach, 0, reach], [f"−{reach:.2g}", "0", f"{reach:.2g}"], fontsize=8
         )
     pair[0].set_ylabel(
         ("attention weights" if wrt else TITLES[name]).replace(" ", "\n")

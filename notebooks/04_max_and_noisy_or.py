@@ -52,7 +52,7 @@ plots.use_style()
 #
 # Speech makes a good first test, because its events are short, never overlap, and come with known answers. In
 # [`arctic`](01_sound_events.ipynb#continuous-recordings), a clip is a sentence of about three seconds and the classes
-# are 40 *phones*, the sounds that stand for English phonemes. The tags say which phones occur somewhere in a
+# are 40 *phones*, which the thesis calls phonemes. The tags say which phones occur somewhere in a
 # sentence: not where, nor how often, nor in what order. Can a network learn to transcribe from that?
 #
 # To read a transcript from frame probabilities, we take the **best path**. Each frame votes for its likeliest phone,
@@ -80,8 +80,8 @@ print(token_errors([decoded], [[0, 1, 1, 0]]))
 # knows much more than tags do, so here it shows how far there is to go. [Chapter 8](08_ctc) derives it.
 # ```
 #
-# All the systems share a small network with no GRU, which sees about 0.15 s around each frame, and one recipe. We
-# settled both on validation clips, with a seed that is not used here, mostly with max pooling.
+# All the systems share a small network with no GRU, which sees about 0.15 s around each frame, and one recipe, chosen
+# mostly with max pooling. As a ceiling we also train on **strong labels**: the times, frame by frame.
 
 # %%
 QUICK = dict(steps=200, validations=5, held_out=150)
@@ -167,9 +167,10 @@ page.score_table(
 def draw_errors(ax, styles):
     for system, style in styles.items():
         curves = 100 * speech.over_seeds(system, "history.token_error")
-        plots.seed_curves(ax, first["history.step"], curves, system, style)
+        ink = plots.INK if "after" in system else None
+        plots.seed_curves(ax, first["history.step"], curves, system, style, ink)
     ax.set(xlabel="step", ylabel="validation PER (%)", ylim=(0, None))
-    ax.legend(loc="lower left")
+    ax.figure.legend(loc="outside right center")
 
 
 figure, ax = plt.subplots(figsize=(7, 2.8))
@@ -201,8 +202,8 @@ page.quote(
 # Tags do teach something: from {glue:text}`speech_minutes` minutes of speech, with no word about order, both poolings
 # end under the 100% of silence. But the thesis's ranking is gone. Noisy-or has a PER of {glue:text}`per_noisy_or`%,
 # and max of
-# {glue:text}`per_max`%, anywhere from {glue:text}`per_max_best`% to {glue:text}`per_max_worst`% with the seed. Which
-# is ahead turns out to depend on how they start, as we shall see.
+# {glue:text}`per_max`%, anywhere from {glue:text}`per_max_best`% to {glue:text}`per_max_worst`% with the seed. The gap
+# depends on how they start, as we shall see.
 #
 # The two go wrong in opposite ways. Noisy-or deletes {glue:text}`deletions_noisy_or`% of the phones and inserts almost none,
 # which is the thesis's symptom in a milder form. Max inserts {glue:text}`insertions_max`%. The commonest phones are in nearly
@@ -273,9 +274,9 @@ assert torch.isclose(loss, sedlib.slat_loss(logits, tags))
 # busier and their sounds shorter, so we also mix a **sparse** version, closer to DCASE's clips: at most one class,
 # looped through most of the clip.
 #
-# The network, the recipe and the scoring are those of [chapter 5](05_five_poolings). A threshold for each class is
-# tuned on validation tags, and then applied both to clips and to one-second segments, each pooled with the function
-# used in training. SLAT has none, and uses max.
+# The network is the small one of the [primer](../primer), and thresholds are [tuned on tags](02_scoring.ipynb#with-only-tags).
+# Each clip's spectrum is stretched a little in frequency, and its bands made louder or quieter at random, since there are so
+# few sources. Classes take equal turns in the batches. We keep the weights with the best validation mAP, which needs only tags.
 
 # %%
 SCALES["paper"] = PAPER | dict(  # Table 3.3, for 25 epochs of 500 batches
@@ -364,7 +365,7 @@ if "examples" in first.data:
         ax.label_outer()
     page.show(
         figure,
-        "Our Fig. 3.5. SLAT hears a sound all through its clip, max flickers inside it, and noisy-or whispers. In each lane, the curve is the frame probability from 0 to 1, grey is the reference, and the black bar marks the frames that reach the threshold tuned on tags.",
+        "Our Fig. 3.5. SLAT hears the rain and the clock all through the clip, and misses the sneeze. Max flickers inside a sound, and noisy-or whispers. In each lane, the curve is the frame probability from 0 to 1, grey is the reference, and the black bar marks the frames that reach the threshold tuned on tags.",
         alt="Frame probabilities of SLAT, max and noisy-or for the classes of one test clip, over the reference events.",
         source=scenes.source(seeds=1),
     )
@@ -375,10 +376,10 @@ page.verdict(CLAIMS[3](scenes), source)
 
 # %% [markdown]
 # Noisy-or tags about as well as max, and localises worse, with a segment F1 of {glue:text}`segments_noisy_or`% against
-# {glue:text}`segments_max`%. That is the thesis's direction, and nothing like its collapse to 4.8%. Most of the loss is in the
+# {glue:text}`segments_max`%. That is the thesis's direction, and nothing like its collapse to 4.8%. Most of the gap is in the
 # thresholds. A clip gathers evidence from a hundred frames and a segment from ten, so a threshold that suits one is
 # too high for the other. With thresholds of their own, the two reach {glue:text}`own_noisy_or`% and
-# {glue:text}`own_max`%. And this is from the recipe's output bias, which, as we shall see, does not suit noisy-or.
+# {glue:text}`own_max`%. These runs start from an output bias of −2. On speech, as we shall see, noisy-or prefers a lower one.
 #
 # SLAT depends on the corpus, as the thesis warned. On the usual clips, {glue:text}`polluted_slat`% of the silent frames are
 # polluted, and its error rate is {glue:text}`errors_slat`% against max's {glue:text}`errors_max`%. On sparse clips the pollution is
@@ -431,7 +432,7 @@ page.show(
 # So a wide, confident peak is all risk and no reward, and the network should learn to whisper. That is the thesis's
 # explanation. It suggests three things to vary, which we do on speech.
 #
-# - **The length of a clip.** We cut each sentence's frames into bags of 40 or of 10, and give each bag its own tags.
+# - **The length of a clip.** We cut each sentence's frames into bags of 40 or of 10 (0.8 or 0.2 s), and give each bag its own tags.
 #   Those come from the reference times, so this is a diagnostic, and no longer weak supervision.
 #   The audio and the batches stay the same. Short bags have more telling tags, which helps any pooling, so max is the
 #   control.
@@ -490,7 +491,7 @@ if "noisy_or after max" in speech:
             ),
             "macro frame F1": lambda s: frame_f1(speech, s),
         },
-        "All the variants, in percent. The mean probability is over the frames in which a phone is spoken.",
+        "All the variants, in percent. The mean probability is over the frames in which a phone is spoken. We added max's other biases as controls after seeing the first test scores.",
         source=speech.source(),
     )
     page.quote_means(
@@ -501,8 +502,8 @@ if "noisy_or after max" in speech:
 # **Short bags help both.** From whole sentences to bags of 10, noisy-or's mean probability for the phone being spoken
 # rises from {glue:text}`voice_noisy_or`% to {glue:text}`voice_noisy_or_bags_of_10`%, as the theory says it should.
 # But max's rises as well, from {glue:text}`voice_max`% to {glue:text}`voice_max_bags_of_10`%, so better tags may
-# explain it all. What the experiment does show is that noisy-or is the quieter at every length, and that short bags
-# do not rescue it. Its PER is lowest with bags of 40, at {glue:text}`per_noisy_or_bags_of_40`%. With bags of 10 it is
+# explain it all. What the experiment does show is that noisy-or is the quieter at every length, and that with short bags
+# max overtakes it. Its PER is lowest with bags of 40, at {glue:text}`per_noisy_or_bags_of_40`%. With bags of 10 it is
 # {glue:text}`per_noisy_or_bags_of_10`%, where max has {glue:text}`per_max_bags_of_10`%.
 #
 # **The start matters too.** Noisy-or's PER is {glue:text}`per_noisy_or_bias_0`% from a bias of 0, and
@@ -511,11 +512,9 @@ if "noisy_or after max" in speech:
 # two are close. A start from max pooling does noisy-or no harm, and gives
 # {glue:text}`per_noisy_or_after_max`%.
 #
-# We added max's other biases as controls after seeing the first test scores. Part of noisy-or's bad name may
-# therefore be bad initialisation. But it did not collapse even from 0. The thesis
-# trained by plain gradient descent, with each element of the gradient
-# clipped, on bags of hundreds of frames. Our optimiser rescales its steps, so a faint gradient still moves the
-# network. That is our guess at the rest of the difference; we have not tested it.
+# Part of noisy-or's bad name may therefore be a bad start. But it did not collapse even from 0. The thesis trained a deep
+# recurrent network, by gradient descent with momentum and heavy clipping, on longer bags. We have not tested which of
+# these matters.
 #
 # ## What to remember
 #

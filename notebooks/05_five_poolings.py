@@ -28,7 +28,7 @@ device = "auto"  # a GPU if there is one
 retrain = False  # train even where a record exists
 
 # %% tags=["hide-input"]
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -71,12 +71,10 @@ assert torch.isclose(loss, sedlib.mil_loss(logits, tags, "linear"))
 # %% [markdown]
 # ## The experiment
 #
-# All the systems share one recipe, and for a given seed the poolings start from the same weights and see the same batches.
-# The network is the small one of the [primer](../primer). Classes take equal turns in the batches. Each clip's
-# spectrum is bent and equalised at random, since there are so few sources. We keep the weights with the best
-# validation mAP, which needs only tags.
+# All the systems share the network and the recipe of [chapter 4's sound events](04_max_and_noisy_or.ipynb#sound-events-and-a-baseline-with-no-pooling).
+# For a given seed, the poolings start from the same weights and see the same batches.
 #
-# We settled the recipe on validation clips, with a seed that is not used here. Most of that search used linear
+# Most of our search for that recipe used linear
 # softmax, with spot checks on max, attention and strong labels, so any bias in it favours linear softmax.
 
 # %%
@@ -97,9 +95,8 @@ if chosen.corpus != "dcase2017":  # whose training clips have no times
 if chosen.scale != "quick":  # the quick scale leaves this one out
     systems["unbalanced"] = replace(systems["linear"], balance=False)
 
-print(
-    *(f"{key}={value}" for key, value in asdict(systems["linear"]).items()), sep=", "
-)
+MAIN = ["network", "steps", "batch_size", "optimizer", "learning_rate", "output_bias"]
+print({setting: getattr(recipe, setting) for setting in MAIN})
 
 # %%
 results = get_results(
@@ -138,12 +135,7 @@ page.quote(
 
 # %% [markdown]
 # The network has {glue:text}`five_parameters` parameters, and a run takes about {glue:text}`five_minutes` minutes on
-# one core. To score it we follow the thesis:
-#
-# 1. Tune a threshold for each class, for the best *tagging* F1 on the validation clips.
-# 2. Score each one-second segment of a test clip as a small bag: pool its ten frames with the function used in
-#    training. The strong-label system has none, and uses max.
-# 3. Apply the same thresholds to clips and to segments.
+# one core. Its thresholds are [tuned on tags](02_scoring.ipynb#with-only-tags).
 #
 # ## Tagging and localisation
 
@@ -195,6 +187,8 @@ figure, axes = plt.subplots(1, 3, figsize=(7, 2.5), sharey=True)
 for ax, row in zip(axes, ["tagging F1", "segment F1", "error rate"], strict=True):
     plots.seed_points(ax, {s: ours[s][row] for s in SIX})
     ax.set(xlabel=f"{row} (%)")
+axes[0].sharex(axes[1])
+axes[0].autoscale(axis="x")
 page.show(
     figure,
     "The pooling function matters far more for localisation than for tagging. Each point is a seed, and each bar a mean.",
@@ -225,7 +219,7 @@ page.verdict(CLAIMS[5](results), source)
 # Only linear softmax clearly beats max on segments, and nothing beats it on tagging. Max is a much stronger baseline
 # here than in the thesis, and average and exponential softmax, "the two averages" from now on, are weaker. A
 # likely reason is the length of the sounds. In over 40% of DCASE's clips one event fills the whole clip (thesis §4.1.1), and then raising every frame is
-# exactly right. In our clips it hardly ever is. We test that explanation [below](#which-classes-are-hard).
+# exactly right. In our clips it hardly ever is. We return to that [below](#which-classes-are-hard).
 #
 # ### Two ways to be wrong
 #
@@ -323,7 +317,7 @@ page.quote(
 # %% [markdown]
 # ## What the networks say, frame by frame
 #
-# The records keep the first four test clips that hold two classes or more. Here is the first, with each system's
+# Here is the first test clip that holds two classes or more, with each system's
 # frame probabilities for the classes that are in it.
 
 
@@ -407,14 +401,13 @@ if examples:
     )
 
 # %% [markdown]
-# Look at the clock. Max and attention fire on each tick and fall silent between. That is a fair description of a
+# Look at the clock. Max and attention peak on each tick, and attention falls silent between. That is a fair description of a
 # clock, and only our convention of bridging short pauses makes it wrong: tags cannot tell a network where *we* would
 # draw an event. Average pooling, meanwhile, hears the clock for seconds after it has stopped. The GRU carries the news
 # along the clip, as the loss asks it to.
 #
-# The thesis's Fig. 3.6 looks at a class that is *not* in the clip. From our four clips we pick the two absent classes
-# on which the attention system comes closest to a frame-level false alarm while it gets the clip right. They are its
-# worst cases among these, not typical ones.
+# The thesis's Fig. 3.6 looks at a class that is *not* in the clip. From the first four such clips we pick the two absent classes
+# on which the attention system raises its worst false alarms while it gets the clip right. They are not typical.
 
 # %% tags=["hide-input"]
 peaks = {}
@@ -485,7 +478,7 @@ axes[0].set(title="active frames raised", ylabel="share (%)", xlabel="step")
 axes[1].set(
     title="push on an active frame", ylabel="mean push (thousandths)", xlabel="step"
 )
-axes[2].set(title="push on an inactive frame", xlabel="step")
+axes[2].set(title="on an inactive frame", xlabel="step")
 axes[2].sharey(axes[1])
 for ax in axes[1:]:
     ax.axhline(0, color=plots.INK, linewidth=0.5)
@@ -495,7 +488,7 @@ figure.legend(
 if "strong" in results:
     page.show(
         figure,
-        "The two averages keep raising frames where there is no sound; under linear softmax, the net push on those soon falls to about zero. On the left, the other three poolings lie under the strong-label line at 100%. Bands span the seeds.",
+        "The two averages keep raising frames where there is no sound; under linear softmax, the net push on those soon falls to about zero. On the left, the strong-label line hides average, exponential softmax and attention. On the right, attention hides max. Bands span the seeds.",
         alt="Curves over training of the share of active frames raised, and of the mean push on active and on inactive frames, for six systems.",
         source=source,
     )
@@ -640,12 +633,9 @@ for ax, level, title in zip(
     axes, ["tagging", "segment"], ["clips", "segments"], strict=True
 ):
     matrix = results.over_seeds("linear", f"confusion.{level}").mean(axis=0)
-    plots.confusions(
-        ax,
-        matrix,
-        [*names, "none"],
-        [*order_confusions(matrix[:-1, :-1]), len(names)],
-    )
+    if level == "tagging":
+        order = [*order_confusions(matrix[:-1, :-1]), len(names)]
+    plots.confusions(ax, matrix, [*names, "none"], order)
     ax.set(title=title)
 page.show(
     figure,
@@ -659,6 +649,7 @@ page.show(
 # are taken for rain. Remember that each class has only eight test recordings, so a few odd ones can colour a whole row.
 #
 # The thesis found that its best classes were those that fill most of a clip, and that being frequent did not help.
+# It estimated coverage with its own detector, and warns that this agreed poorly with true times. We use true times.
 
 # %% tags=["hide-input"]
 figure, axes = plt.subplots(2, 2, figsize=(7, 5.6), sharex="col", sharey="row")
@@ -718,14 +709,14 @@ page.show(
 page.quote("coverage_r", **{s: f"{value:.2f}" for s, value in r.items()})
 
 # %% [markdown]
-# Under average and exponential softmax, segment F1 does follow coverage closely (r = {glue:text}`coverage_r_average`
-# and {glue:text}`coverage_r_exponential`). We found this after seeing the results, so it does not change the verdict.
+# Under average and exponential softmax, segment F1 itself, before max's is subtracted, does follow coverage (r = {glue:text}`coverage_r_average`
+# and {glue:text}`coverage_r_exponential`). Rain, the longest, is an exception: max still leads there.
+# We found this after seeing the results, so it does not change the verdict.
 # It does support our reading of claim 5: on a corpus of long sounds, these two could well beat max.
 #
 # ## Does balancing matter?
 #
-# So far, the classes have taken equal turns in the batches. Without that, the rarest class turns up in a few clips
-# in a hundred. The thesis says that balancing speeds up training, and changes nothing in the end.
+# So far, the classes have taken equal turns in the batches. The thesis says that balancing speeds up training, and changes nothing in the end.
 
 # %% tags=["hide-input"]
 if "unbalanced" in results:
@@ -801,7 +792,7 @@ assert not results.over_seeds("max", "false_alarms.rejected").any()
 # ```{exercise} The cost of a new room
 # :label: ex-shift
 # **Predict, then run.** The records also hold macro frame F1 on the shifted test set, under the original thresholds (`"frames"`) and under
-# thresholds tuned on shifted validation clips (`"retuned"`). How much of the loss will retuning win back for
+# thresholds tuned on shifted validation clips (`"retuned"`). How much of the drop will retuning win back for
 # linear softmax? Look it up with `score`.
 # ```
 #
@@ -865,7 +856,7 @@ print(errors.fn.sum(), "misses,", errors.fp.sum(), "false alarms")
 #
 # ```{exercise} From frames to detected segments
 # :label: ex-segments
-# **Code.** Write `detect_segments(probs, thresholds)`, which does steps 2 and 3 of our scoring for linear softmax.
+# **Code.** Write `detect_segments(probs, thresholds)`, which does steps 2 and 3 of [our scoring](02_scoring.ipynb#with-only-tags) for linear softmax.
 # ```
 #
 # ```{solution-start} ex-segments

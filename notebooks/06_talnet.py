@@ -118,7 +118,7 @@ page.table(
 #
 # Apart from the network and the number of steps, the recipe is that of chapter 5. Besides the five poolings, we train
 # linear softmax four more times, for the later sections. For each optimiser, with batch normalisation and without, we took
-# the better of two learning rates on validation clips, with a seed that is not used here.
+# the better of two learning rates on validation clips.
 
 # %%
 FIVE = ["max", "average", "linear", "exponential", "attention"]
@@ -204,16 +204,15 @@ for prefix, name in [("map", "mAP"), ("f1", "segment F1"), ("er", "error rate")]
     quote(f"talnet_{prefix}", name, [s for s in systems if s != "targets only"])
 
 # %% [markdown]
-# The order of chapter 5 survives the change of network. Linear softmax has an error rate of
+# As in chapter 5, linear softmax is first, and the two averages are last. Linear softmax has an error rate of
 # {glue:text}`talnet_er_linear`%, clearly under max's {glue:text}`talnet_er_max`% and far under those of average and
 # exponential softmax. The claim stays open for one reason: attention, at {glue:text}`talnet_er_attention`%, is too
 # close for three seeds to tell apart.
 #
-# Two things differ from the thesis. There, average and exponential softmax *tagged* best. Here they have the lowest
-# mAP, {glue:text}`talnet_map_average`% and {glue:text}`talnet_map_exponential`% against
-# {glue:text}`talnet_map_linear`%, perhaps again because our sounds fill so little of a clip. And depth has bought
-# nothing: linear softmax's segment F1 is {glue:text}`talnet_f1_linear`%, where chapter 5's small network, with twice
-# the steps, reached {glue:text}`05_five_poolings.ipynb::segment_linear:s`%. A narrow TALNet on 240 source recordings
+# In the thesis, average and exponential softmax had the best mAP and segment F1. Here they have the worst of both. Their
+# mAPs are {glue:text}`talnet_map_average`% and {glue:text}`talnet_map_exponential`% against
+# {glue:text}`talnet_map_linear`%, perhaps again because our sounds fill so little of a clip. Nor is the deep network any better than the small one, though it had only half the
+# steps: linear softmax's segment F1 is {glue:text}`talnet_f1_linear`%, where chapter 5's reached {glue:text}`05_five_poolings.ipynb::segment_linear:s`%. A narrow TALNet on 240 source recordings
 # can compare poolings. It cannot show what the full one gains from two million clips.
 
 # %% tags=["hide-input"]
@@ -245,7 +244,8 @@ if "examples" in first.data:  # only seed 0 keeps them
 # $$g \, \frac{a - \operatorname{mean}(a)}{\sqrt{\operatorname{var}(a) + 10^{-5}}} + b$$
 #
 # where the gain $g$ and the bias $b$ are learned. To see why depth should call for this, pass a few clips
-# through the untrained network, and watch how much of the signal is left after each layer.
+# through the untrained network, and watch how much of the signal is left after each layer. Its weights start at random,
+# at the scale that is known as Xavier's.
 
 # %%
 clips = load_corpus("synthetic", held_out=4).splits["test"]
@@ -280,9 +280,9 @@ axes[0].minorticks_off()
 axes[0].legend()
 for s in trained:
     name, style = systems[s].optimizer.capitalize(), STYLES[s][1]
-    ink = "linear" if systems[s].optimizer == recipe.optimizer else "unbalanced"
+    ink = None if systems[s].optimizer == recipe.optimizer else plots.INK
     curves = 100 * results.over_seeds(s, "history.map")
-    plots.seed_curves(axes[1], first["history.step"], curves, ink, style)
+    plots.seed_curves(axes[1], first["history.step"], curves, "linear", style, ink)
     axes[1].lines[-1].set_label(name if style == "-" else f"{name}, without")
 axes[1].set(xlabel="step", ylabel="validation mAP (%)", title="during training")
 axes[1].legend(loc="lower right", fontsize=8)
@@ -290,7 +290,7 @@ page.show(
     figure,
     "Without batch normalisation the signal fades with depth, and learning is slower: much slower under Adam, and only a little under Muon. Bands span the seeds.",
     alt="On the left, the spread of each convolution's output with and without batch normalisation. On the right, validation mAP during training for both, under Muon and under Adam.",
-    source=f"On the left, live. On the right: {source}",
+    source=f"{source}, on the right; live on the left",
 )
 page.verdict(CLAIMS[13](results), source)
 page.quote("talnet", fading=round(spreads[True][-1] / spreads[False][-1]))
@@ -299,7 +299,8 @@ page.quote("talnet", fading=round(spreads[True][-1] / spreads[False][-1]))
 # By the tenth convolution, the signal without batch normalisation is about {glue:text}`talnet_fading` times weaker than
 # with it, so the GRU starts out nearly deaf. Under Adam, the thesis's optimiser, that costs a good deal: test mAP falls
 # from {glue:text}`talnet_map_adam`% to {glue:text}`talnet_map_adam_no_batch_norm`%. Those runs also scatter so widely
-# that three seeds do not show the loss to be over our margin of two points.
+# that three seeds do not show the drop to be over our margin of two points. The verdict is on those runs, and its
+# differences have the margin taken off.
 #
 # Under Muon, mAP only falls from {glue:text}`talnet_map_linear`% to {glue:text}`talnet_map_no_batch_norm`%. Muon makes
 # its step equally long in every direction of a layer's weights, which may stand in for some of what normalisation does.
@@ -363,7 +364,8 @@ for prefix, name in [("tag", "tagging F1"), ("f1", "segment F1")]:
 # - A network for localisation may give up frequency, but must keep time.
 # - With ten convolutions as with four, max misses and the two averages spill over. Linear softmax is still the one to
 #   start with.
-# - In a deep stack with Xavier's weights the signal fades. Batch normalisation mends that, and matters most under Adam.
+# - In a deep stack with Xavier's weights the signal fades. Batch normalisation mends that, and seemed to
+#   matter more under Adam than under Muon.
 # - To use a network on a few of its classes, keep their columns and tune their thresholds.
 # - All this is at an eighth of the width, over three seeds. An inconclusive verdict is a limit of the experiment, and
 #   no evidence against the claim.
@@ -372,7 +374,7 @@ for prefix, name in [("tag", "tagging F1"), ("f1", "segment F1")]:
 #
 # ```{exercise} How far a frame can hear
 # :label: ex-reach
-# **Derive.** Leave out the GRU. How many seconds of features can affect one output frame of TALNet? A feature frame lasts 25 ms.
+# **Derive.** Leave out the GRU. How many seconds of features can affect one output frame of TALNet? Feature frames are 25 ms apart.
 # ```
 #
 # ```{solution-start} ex-reach
@@ -404,6 +406,7 @@ print(features.grad.any(dim=2).any(dim=0).sum().item(), "frames")
 # The GRU: two directions, three gates, and $512 \times (1024 + 512)$ weights for each, or 4.7 million. A convolution
 # costs its weights times the places at which it is applied. The first block has few weights and $400 \times 64$ places,
 # and the last has 370 times the weights and $100 \times 4$ places, a 64th as many. So the last costs about six times more.
+# The library numbers its convolutions from 0: our first block is 0 and 1, and our last is 8 and 9.
 
 # %%
 for name in (

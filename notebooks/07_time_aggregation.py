@@ -72,9 +72,9 @@ assert torch.allclose(values * gates.sigmoid(), block(x, torch.tensor([240]))[0]
 #
 # | Part | Output | Note |
 # |---|---|---|
-# | Four blocks of two gated convolutions, each block ending in a **t-f operator** | 30 × 4 × 64 | Time × frequency × maps |
+# | Four blocks of two gated convolutions, each block ending in a **t-f operator** | 30 × 4 × 64 | Time × frequency × maps. All four halve frequency, and three halve time. |
 # | A plain convolution, and a maximum over frequency | 30 × 256 | |
-# | Two bidirectional GRUs, gated in the same way | 30 × 256 | One has no tanh, and the other a sigmoid in its place |
+# | Two bidirectional GRUs, gated in the same way | 30 × 256 | One gives the values, and has no tanh. The other gates them, with a sigmoid for its tanh. |
 # | A sigmoid for each frame and class, pooled by attention | classes | Each frame's weights are a softmax over the *classes* |
 #
 # A t-f operator shrinks a map over time, frequency or both. The benchmark's is the usual maximum over both. The paper
@@ -137,12 +137,13 @@ page.show(
 #
 # At full width these networks cost as much as [TALNet](06_talnet), so we again train them at an eighth. As in the paper,
 # classes take turns in the batches, thresholds are tuned for each class, and a system's prediction is the average of its
-# last few checkpoints. All t-operators follow the t-f operator that keeps every frame. We settled the learning rate on
-# validation clips, for the benchmark and the max of means, and the batch size for the latter, with a seed that is not used here.
+# last few checkpoints. All t-operators follow the maximum over frequency, which keeps every frame. The learning rate was
+# chosen for the benchmark and the max of means, and the batch size for the latter.
 #
 # The paper also has two networks with ReLUs. **ReLU convolutions** has five plain blocks, of 16 to 256 maps, before the
 # gated GRUs. **ReLU CNRNN** also replaces those by one GRU with a ReLU for its tanh. Both use the max of means. The paper
-# does not say which blocks halve time under its "(2,2) pool", and we follow the benchmark.
+# also tries the latter with attention in place of the t-operator, and with a "(2,2) pool", which we take to be the
+# benchmark's t-f operator.
 
 # %%
 SCALES = {
@@ -227,7 +228,9 @@ def tables(names, numbers):
                 "F1": page.mean_and_spread(tagging_f1(results, s, part)),
                 "precision": 100 * np.mean([c.precision for c in found]),
                 "recall": 100 * np.mean([c.recall for c in found]),
-                "the paper's three": "({}, {}, {})".format(*joshi.SCORES[s][part]),
+                "the paper's F1, precision, recall": "({}, {}, {})".format(
+                    *joshi.SCORES[s][part]
+                ),
             }
     if rows:
         caption = f"Our Tables {numbers}, in percent, as means over seeds, with the standard deviation of F1. The paper's figures are on DCASE 2017."
@@ -340,8 +343,8 @@ page.verdict(CLAIMS[26](results), source)
 # more than two points worse. That holds on the development set, and on the evaluation set the seeds scatter too much to
 # say. Nothing here suggests that the gates earn their second set of filters.
 #
-# Of the two ablations, the (2,2) pool costs a little, as in the paper. Taking the t-operator away does no harm: it
-# gives {glue:text}`joshi_ReLU_CNRNN_no_t_operator`%.
+# Of the two ablations, the (2,2) pool costs a little, as in the paper. Taking the t-operator away, which cost the paper
+# a point, does no harm here: it gives {glue:text}`joshi_ReLU_CNRNN_no_t_operator`%.
 #
 # ## Class by class
 #
@@ -452,7 +455,7 @@ if "examples" in first.data:  # only seed 0 keeps them
     page.play_example(first, 0)
     page.show(
         figure,
-        "The classifier of the max of means does follow the longer sounds, frame by frame. Attention hears rain before it starts, and a clock in the sneeze. Grey is the reference.",
+        "The classifier of the max of means does follow the longer sounds, frame by frame. All three hear rain before it starts, and attention also hears a clock in the sneeze. Grey is the reference.",
         alt="A spectrogram above the frame probabilities of three systems for the classes in the clip.",
         source=results.source(seeds=1),
     )
@@ -537,7 +540,8 @@ page.table(pd.DataFrame(rows).T, "Evaluation F1 in percent.", source=source)
 # - The max of means lies between the max and the mean, and can beat both. Its window must suit the shortest sound.
 # - In small networks with short training, t-operators tag worse than attention. With more of both, the gap nearly
 #   closes.
-# - Pooling features gives up frame scores that can be trusted. If you need to know *when*, pool probabilities.
+# - A t-operator never asks the frame scores to make sense, and only the max of means leaves useful ones.
+#   If you need to know *when*, pool probabilities.
 # - Averaging checkpoints helps at a constant learning rate. Lowering the rate helps more, and leaves it nothing to add.
 #
 # ## Exercises

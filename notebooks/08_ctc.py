@@ -283,7 +283,7 @@ if "examples" in first.data:  # only seed 0 keeps them
 # %% [markdown]
 # More knowledge, and a worse score. On `esc10`, CTC has a frame F1 of {glue:text}`ctc_esc10_ctc`%, under the {glue:text}`ctc_esc10_linear`%
 # from tags. On `finch` it has {glue:text}`ctc_finch_ctc`% against {glue:text}`ctc_finch_linear`%, though it gets the order of the notes
-# almost perfectly, with a token error rate of {glue:text}`ctc_finch_tokens`%.
+# almost perfectly, with a [token error rate](04_max_and_noisy_or.ipynb#phonemes-from-tags) of {glue:text}`ctc_finch_tokens`%.
 #
 # One column says otherwise. On whole events CTC beats even the strong-label system, with an F1 of
 # {glue:text}`ctc_esc10_event_ctc`% against {glue:text}`ctc_esc10_event_strong`%. The baselines are not smoothed, so every dip splits an event

@@ -210,7 +210,7 @@ page.score_table(
     shown,
     {name: lambda s, r=results: frame_f1(r, s) for name, results in corpora.items()}
     | {"thesis, on AudioSet": thesis.TABLE_4_3.get},
-    "Our Table 4.3: test macro frame F1 in percent, as means and standard deviations over seeds. Max pooling is a second baseline from tags. Each of the thesis's figures is the best test score of 100 checkpoints; we never choose on test clips.",
+    "Our Table 4.3: test macro frame F1 in percent, as means and standard deviations over seeds. Max pooling is a second baseline from tags.",
     source=source,
 )
 for name, results in corpora.items():
@@ -262,7 +262,7 @@ if has_examples:
             ax.tick_params(labelleft=True)
     page.show(
         figure,
-        "Our Fig. 4.5. On esc10, CTL stays on through a sound. On finch it marks each note with one spike. Curves are frame probabilities from 0 to 1, and grey is the reference.",
+        "Our Fig. 4.5. On esc10, CTL stays on through the rain, though not through the brief sounds. On finch it gives each note one spike, and note 4's falls just after the note. Curves are frame probabilities from 0 to 1, and grey is the reference.",
         alt="Frame probabilities of the strong-label, linear softmax and CTL systems on one clip of each corpus. On finch, CTL has a narrow spike for each note where the strong-label system has a wide block.",
         source=joint_source(*corpora.values(), seeds=1),
     )
@@ -330,7 +330,7 @@ if "sparse ctl" in main:
     )
 
 # %% [markdown]
-# Largely, yes. Under its tuned thresholds, and often in several pieces, CTL covers {glue:text}`spans_sparse_ctl`% of
+# It largely does. Under its tuned thresholds, and often in several pieces, CTL covers {glue:text}`spans_sparse_ctl`% of
 # the long events that it finds, where CTC covered {glue:text}`spans_sparse_ctc`%, and
 # frame F1 goes from {glue:text}`esc10_sparse_ctc`% to {glue:text}`esc10_sparse_ctl`%. Even so, max pooling has {glue:text}`esc10_sparse_max`% there from
 # tags. With one class in a clip, its order says little that its tag does not.
@@ -441,7 +441,7 @@ if has_examples:
     draw_lanes(axes[:, 0], main, rules)
     page.show(
         figure,
-        "Our Fig. 4.7: both failures. From a bias of 0, the clock is stuck at 1, but for about 0.5 in the first and last frames. From −1 it is a row of spikes, and the rain is all but gone.",
+        "Our Fig. 4.7: both failures. From a bias of 0, the clock is stuck at 1, but for about 0.5 in the first and last frames. From −1 it is a row of spikes. At both, the rain is all but gone.",
         alt="Frame probabilities on one clip under the delta rule, and under the product rule at two biases.",
         source=main.source(seeds=1),
     )
@@ -453,8 +453,8 @@ page.verdict(CLAIMS[17](*corpora.values()), source)
 # without being forced to emit a boundary. If the label does hold the class, those two ends supply its first onset and
 # last offset, and a dip supplies each pair between. The
 # bias of −1 brings the share down to {glue:text}`stuck_esc10_product_bias_1`%, and leaves spikes, with a frame F1 of
-# {glue:text}`esc10_product_bias_1`% against the delta's {glue:text}`esc10_delta_bias_0`%. Unlike the thesis, we see
-# no rise and later fall: the score levels off early. We did not try a lower bias. On `finch` the delta makes spikes
+# {glue:text}`esc10_product_bias_1`% against the delta's {glue:text}`esc10_delta_bias_0`%. On `esc10` the score levels off early,
+# where the thesis's rose and then fell. On `finch` the delta makes spikes
 # as well, so there
 # is little left for the product rule to spoil, and that one open comparison leaves the claim inconclusive.
 #
@@ -499,8 +499,8 @@ page.verdict(CLAIMS[18](main), main.source())
 # %% [markdown]
 # At the thesis's weight, the tags take CTL from {glue:text}`esc10_ctl`% to {glue:text}`esc10_ctl_3_3_mil`%, from
 # {glue:text}`esc10_ctl_2`% to {glue:text}`esc10_ctl_2_3_3_mil`% at a concurrence of 2, and from
-# {glue:text}`esc10_ctl_3`% to {glue:text}`esc10_ctl_3_3_3_mil`% at 3. The gains are small, as the thesis says, and
-# the one at 3 is within the scatter of the seeds. A
+# {glue:text}`esc10_ctl_3`% to {glue:text}`esc10_ctl_3_3_3_mil`% at 3. The gains are small, and the one at 3 is
+# within the scatter of the seeds. The thesis gained at 2 and 3, and lost a point at 1, so the claim tests those two. A
 # weight of 0.33, which matches the thesis's balance of the two losses,
 # gives {glue:text}`esc10_ctl_0_33_mil`%, and one of 30 gives
 # {glue:text}`esc10_ctl_30_mil`%. The tags add no
@@ -510,8 +510,7 @@ page.verdict(CLAIMS[18](main), main.source())
 # ## In another room
 #
 # On a second corpus the thesis's systems fell from about 60% to about 10%, and thresholds tuned there brought them back
-# to 20%, all alike (§4.5). Our stand-in is the [shifted test set](01_sound_events.ipynb#the-mixer): the same test
-# sources, but fainter, with echo, and over backgrounds that training never heard. We retune on shifted *validation*
+# to 20%, all alike (§4.5). Our stand-in is the [shifted test set](01_sound_events.ipynb#the-mixer). We retune on shifted *validation*
 # clips.
 
 # %% tags=["hide-input"]

@@ -64,7 +64,7 @@ plots.use_style()
 # The thesis downloaded VGGish and trained its own SoundNets. `sedlib` implements VGGish and reads its public checkpoint,
 # but we have never had that file, so **no result in this book comes from VGGish**. The encoder of Whisper, a speech
 # recogniser, takes its place as the network that has heard far more than we have. We read the first of the four layers
-# of its smallest size. Whisper was trained on 30 s at a time, but its attention lets every frame hear every other, so we
+# of its smallest size. Whisper was trained on 30 s at a time, but in it every frame can hear every other, so we
 # give it short windows. On validation clips, whole clips and higher layers both did worse.
 #
 # All three share one interface, which takes a clip and returns a row for each tenth of a second:
@@ -243,7 +243,7 @@ for ax in axes.flat:
     ax.label_outer()
 page.show(
     figure,
-    "Our Fig. 5.5: half of each layer's units, on a clip of one intermittent sound; darker is higher. Layer 5 is blank between the sounds. In the recurrent layers, SN-R's 6 to 8 and SN-CR's 8, streaks fill the pauses, and most at the top.",
+    "Our Fig. 5.5: half of each layer's units, on a clip of one intermittent sound; darker is higher. Layer 5 is pale between the sounds. In the recurrent layers, SN-R's 6 to 8 and SN-CR's 8, streaks fill the pauses, most of all in layer 8.",
     alt="A spectrogram above the features of layers 5 to 8, for SN-R and for SN-CR.",
     source=taught.source(),
 )
@@ -323,7 +323,7 @@ if "teacher" in taught["SN-R"][0]["layers"]:
 #
 # The baseline is chapter 5's network on log-mel features of the same clips. It keeps its augmentation, which embeddings
 # cannot have, and gets twice the steps. To vary the amount of data we mix 80 clips for each *recording* that a class
-# has, from 1 up to all 24. (Some of ESC-10's recordings are cut from one upload; the 240 come from 188.) Each
+# has, from 1 up to all 24. (Some of a class's recordings were cut from one longer one.) Each
 # seed draws its own recordings, and all systems with that seed share them. SoundNet has
 # always heard all the training audio, without its labels.
 
@@ -482,7 +482,7 @@ for name, r in (("least", amounts[0]), ("most", amounts[-1])):
     page.quote_means(f"{name}_tagging", tagging)
 
 # %% [markdown]
-# With one recording of each class, Whisper lifts segment F1 from {glue:text}`least_log_mel`% to
+# Every point uses the shallower network of our Table 5.1. With one recording of each class, Whisper lifts segment F1 from {glue:text}`least_log_mel`% to
 # {glue:text}`least_Whisper`%. With 24, the scores are {glue:text}`most_log_mel`% and {glue:text}`most_Whisper`%. Notice
 # the scale too: going from one recording to three gains more than Whisper does. Transfer is worth some
 # data, and no substitute for it.
@@ -519,7 +519,7 @@ page.verdict(CLAIMS[23](ordered), source)
 # {glue:text}`frames_Whisper_linear`%, and on SN-R-5 {glue:text}`frames_SN_R_5_ctl`% against
 # {glue:text}`frames_SN_R_5_linear`%. The features are not to blame, for the same holds on log-mel:
 # {glue:text}`frames_log_mel_ctl`% against {glue:text}`frames_log_mel_linear`%. Chapter 9's gain came with fresh
-# mixtures at every step, from three times the recordings, and twice the steps. There is also little to win: on Whisper,
+# mixtures at every step, from three times the recordings, and twice the steps. On Whisper there is also little to win:
 # even exact times give only {glue:text}`frames_Whisper_strong`%.
 #
 # Here SN-R-8 is no worse than SN-R-5. These thresholds are tuned on frames, which may make up for some of its smear: a

@@ -16,7 +16,7 @@
 # of its own (§6.3.3) {cite:p}`wang2018`. We try them all, and then build a method from what they teach.
 #
 # Our goal is one method, with one setting, that localises better than linear softmax on `esc10`, and no worse than the
-# best fixed pooling on `finch` and `arctic`. Those two are hard for tags, since most clips hold most classes.
+# best of chapter 3's six *fixed* poolings on `finch` and `arctic`. Those two are hard for tags, since most clips hold most classes.
 
 # %% tags=["parameters"]
 # Figures and verdicts follow these parameters. The prose is about the published runs.
@@ -63,7 +63,7 @@ plots.use_style()
 #
 # The gradient says what a member will do. By [chapter 3's formula](03_pooling_gradients.ipynb#the-weighted-averages), its
 # sign is that of $w + w' \, (y_i - y)$, and in this family $w' / w = \alpha + \beta / y_i$. So a positive clip raises a frame only if
-# $(\alpha + \beta / y_i)(y - y_i) < 1$. There is a **watershed**: frames above it go up, and frames below it go down.
+# $(\alpha + \beta / y_i)(y - y_i) < 1$. If $\alpha$ or $\beta$ is large enough, there is a **watershed**: frames above it go up, and frames below it go down.
 # Under power pooling it lies at $y \, \beta / (\beta + 1)$, and under auto-pool at $y - 1/\alpha$.
 
 # %%
@@ -83,7 +83,7 @@ assert (z.grad > 0).equal((alpha + beta / z.sigmoid()) * (y - z.sigmoid()) < 1)
 # thesis proposes to learn a function $w(y_i)$ that can only rise. Ours is a line of eight straight pieces for each
 # class. We learn the logarithm of $w(0)$ and of each piece's rise, starting from linear softmax.
 #
-# **Max-of-means.** Take a running mean of the probabilities, and then its maximum. [Chapter 7](07_time_aggregation) did
+# **The max of means.** Take a running mean of the probabilities, and then its maximum. [Chapter 7](07_time_aggregation) did
 # this to features. Where max pooling raises one frame, this raises a window of them.
 #
 # **Gaussian smoothing.** Blur each class's logits in time, before any pooling, with a kernel whose deviation $\sigma$ the
@@ -110,8 +110,7 @@ page.widget("learned")
 # With so many ideas, one would win on the test clips by luck. So we first screen them with one seed, on validation clips.
 # The measure is that of chapters 8 and 9: macro frame F1, with thresholds tuned on frames. Every system has its corpus's
 # usual network and steps. Noisy-or starts from the low bias that [chapter 4](04_max_and_noisy_or) found it to need on
-# recordings. `steady` is the method that [we build below](#steady-pooling). Its settings were
-# searched with another seed than those of these tables.
+# speech. `steady` is the method that [we build below](#steady-pooling).
 
 # %%
 SCALES = {"book": {}, "quick": dict(steps=100, validations=2, held_out=60)}
@@ -119,7 +118,7 @@ IDEAS = {
     "auto-pool": dict(pooling="family", alpha=1.0, beta=0.0, learn="alpha"),
     "power pooling": dict(pooling="family", learn="beta"),
     "monotonic": dict(pooling="monotonic"),
-    "max-of-means": dict(pooling="max", mean_of=5),
+    "max of means": dict(pooling="max", mean_of=5),
     "gaussian, linear": dict(sigma=2.0, learn="sigma"),
 }
 STEADY = dict(pooling="family", beta=0.5, sigma=2.0, with_max=True, even=True)
@@ -177,7 +176,7 @@ def screen_table(systems, caption):
 
 screen_table(
     [*sedlib.POOLINGS, *IDEAS, "steady"],
-    "Validation macro frame F1 in percent. The large gains come from the methods that smooth, and not from those that learn their weights.",
+    "Validation macro frame F1 in percent. The large gains come from smoothing with a fixed width.",
 )
 for name, results in screened.items():
     page.quote_means(
@@ -218,7 +217,7 @@ for system, place in (places | {f"{a}, {b}": (a, b) for a, b in PLANE}).items():
 ax.set(xlabel="α", ylabel="β")
 page.show(
     figure,
-    "Validation macro frame F1 in percent, at fixed points of the plane. A low watershed does badly, and beyond linear softmax raising it gains nothing, but for one point.",
+    "Validation macro frame F1 in percent, at fixed points of the plane. A low watershed does badly, and beyond linear softmax raising it gains nothing, except at (4, 0).",
     alt="The plane of alpha and beta, shaded by the height of the watershed, with the validation frame F1 written at each point that was trained.",
     source=plane.source(),
 )
@@ -247,7 +246,7 @@ axes[0].set(ylabel="share raised (%)")
 figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=4)
 page.show(
     figure,
-    "Steady pooling and auto-pool go on raising most of an event, and auto-pool also raises much that is silent. Power pooling and the monotonic weighting learn to raise less than linear softmax does. Pushes are counted on the smoothed frames, so each of max-of-means' reaches five.",
+    "Steady pooling and auto-pool go on raising most of an event, and auto-pool also raises much that is silent. Power pooling and the monotonic weighting learn to raise less than linear softmax does. The max of means pushes one smoothed frame, which stands for five real ones.",
     alt="The shares of active and of inactive frames that each method raises, against the training step.",
     source=main.source(),
 )
@@ -303,7 +302,7 @@ page.table(
 )
 
 # %% [markdown]
-# Only in part. On `esc10`, whose classes differ most in length, $\alpha$ and $\beta$ do fall with it. On `finch`
+# It learns length only in part. On `esc10`, whose classes differ most in length, $\alpha$ and $\beta$ do fall with it. On `finch`
 # there is no clear link, and on `arctic` the link for $\alpha$ is the opposite. On no corpus does $\sigma$ follow
 # length.
 #
@@ -315,7 +314,7 @@ page.table(
 #
 # So we fix what the loss cannot judge, and choose it on validation clips. The method that came out has four parts.
 #
-# 1. **Smooth** the logits with a fixed Gaussian of $\sigma = 2$ frames. A clip can no longer be explained by one spike.
+# 1. **Smooth** the logits with a fixed Gaussian of $\sigma = 2$ frames. One spike of ordinary height no longer explains a clip.
 # 2. Pool by **power pooling with $\beta = 1/2$**. Its watershed is at $y/3$, so the fainter parts of an event still rise.
 # 3. **Add the loss of max pooling.** In a negative clip it pushes down the worst frame, however long the clip is, and
 #    in a positive clip it demands one frame that is sure. Clips are scored by their maximum.
@@ -344,12 +343,12 @@ if any("no max" in results for results in screened.values()):
 # give a point or two. On these two corpora, $\beta = 1$ would do as well or better; we chose $1/2$ for the long
 # sounds of `esc10`, where the goal asks for a clear lead.
 #
-# So steady pooling is a compromise. On average over the three corpora, plain max-of-means screens as well. We did not
+# So steady pooling is a compromise. On average over the three corpora, the plain max of means screens as well. We did not
 # take it to the test, and on brief sounds it is the first thing to try.
 #
 # ## The test
 #
-# Now, and only now, the test clips, with five seeds. On the recordings the baselines are trained afresh, so they differ from
+# Now, and only now, the test clips, with five seeds. On speech and birdsong the baselines are trained afresh, so they differ from
 # earlier chapters' by the scatter of the seeds. "No worse" allows the book's usual [margin](../records.md#verdicts) of
 # 2 points.
 
@@ -417,12 +416,13 @@ page.verdict(steady_pooling_leads(*finalists.values(), tuned_on="tags"), source)
 
 # %% [markdown]
 # The first objection does not bite. With no times, steady pooling has {glue:text}`blind_esc10_steady`% on `esc10` against
-# {glue:text}`blind_esc10_linear`%, and its lead on the recordings grows, since max and noisy-or need very low thresholds that
+# {glue:text}`blind_esc10_linear`%, and its lead on speech and birdsong grows, since max and noisy-or need very low thresholds that
 # tags cannot find.
 #
-# The second does, on the recordings. Smoothed afterwards, max pooling reaches {glue:text}`after_finch_max`% on `finch`, against
-# {glue:text}`frame_finch_steady`%, and noisy-or {glue:text}`after_arctic_noisy_or`% on `arctic`, against {glue:text}`frame_arctic_steady`%. There, steady
-# pooling gives you without times about what a baseline gives with them. On `esc10`, smoothing afterwards gains
+# The second does, on speech and birdsong. Smoothed afterwards, max pooling reaches {glue:text}`after_finch_max`% on `finch`, against
+# {glue:text}`frame_finch_steady`%, and noisy-or {glue:text}`after_arctic_noisy_or`% on `arctic`, against {glue:text}`frame_arctic_steady`%. With no
+# times at all, steady pooling still matches that on `finch`, with {glue:text}`blind_finch_steady`%, and falls short on `arctic`, with
+# {glue:text}`blind_arctic_steady`%. On `esc10`, smoothing afterwards gains
 # nothing, so the lead comes from what the network learned.
 #
 # Nor does it win on every measure. Frame F1 rewards covering an event. To *count* brief events, spikes are better: on
@@ -443,7 +443,7 @@ if "examples" in main["steady"][0].data:  # only seed 0 keeps them
         column[0].set_xlabel("")
     page.show(
         figure,
-        "Steady pooling fills out the sneeze and parts the repeated notes. It still runs on past the clock, and stays undecided about the commonest vowels. Curves are frame probabilities from 0 to 1, and grey is the reference.",
+        "Steady pooling fills out the sneeze, and parts the first three of the repeated notes. But it runs on past the clock, which linear softmax does not, and stays undecided about the commonest vowels. Curves are frame probabilities from 0 to 1, and grey is the reference.",
         alt="Frame probabilities under linear softmax and under steady pooling, on the first example clip of each corpus.",
         source=joint_source(*finalists.values(), seeds=1),
     )
@@ -451,7 +451,7 @@ if "examples" in main["steady"][0].data:  # only seed 0 keeps them
 # %% [markdown]
 # ## What to remember
 #
-# - Every weighting has a watershed, below which a positive clip pushes frames down. $\alpha$ and $\beta$ move it.
+# - A weighting that rises steeply enough has a watershed, below which a positive clip pushes frames down. $\alpha$ and $\beta$ move it.
 # - A pooling that is learned from the tagging loss drifts towards max pooling. It tracks the length of a sound
 #   weakly, if at all.
 # - Smoothing before pooling, with a *fixed* width, gave the largest and most general gain. It tells the network that
@@ -520,8 +520,8 @@ assert torch.isclose(alpha.grad, (w * (z.sigmoid() - y) ** 2).sum(), atol=1e-5)
 # :class: dropdown
 # ```
 # Linear softmax is content with either. Steady pooling rejects the spike, which the Gaussian flattens to a fifth of its
-# height above the rest. But a logit has no ceiling: a spike of 100 costs little more than the block, and comes out of
-# the Gaussian five frames wide. Smoothing sets a least width, and does not make the network listen to the whole event.
+# height above the rest. But a logit has no ceiling: a spike of 150 costs little more than the block, and one of 400
+# costs less. Those come out of the Gaussian several frames wide. Smoothing sets a least width, and does not make the network listen to the whole event.
 
 
 # %%
@@ -532,7 +532,7 @@ def losses(height, width):
     return [sedlib.mil_loss(z, tags, "linear").item(), steady_loss(z, tags).item()]
 
 
-cases = [(8, 10), (8, 1), (50, 1), (100, 1)]
+cases = [(8, 10), (8, 1), (50, 1), (150, 1), (400, 1)]
 pd.DataFrame(
     [(*case, *losses(*case)) for case in cases],
     columns=["height", "width", "linear softmax", "steady"],

@@ -47,6 +47,7 @@ from sedlib.report.claims.beyond import (
     validation_f1,
 )
 from sedlib.report.experiment import Trial, book_recipe
+from sedlib.report.headline import STEADY
 from sedlib.report.parameters import read_parameters
 from sedlib.report.results import Results, get_results, joint_source
 
@@ -75,8 +76,9 @@ pd.DataFrame(active.astype(int), columns=["car", "dog"]).assign(
 #
 # $$\text{score} = \sum_i \; \sum_{c \in A_{s_i}} z_{ic}$$
 #
-# Weigh every alignment by $\exp(\text{score})$, and ask how likely each class is to be active in each frame. Here we list
-# them all. `realign` gets the same answer by the forward-backward algorithm, as CTC and CTL do.
+# Weigh every alignment by $\exp(\text{score})$, and ask how likely each class is to be active in each frame. Call that the
+# **posterior**. Here we list all the alignments. `realign` gets the same answer by running the forward algorithm from both
+# ends of the clip.
 
 # %%
 z = torch.tensor([[-2.0, 1, 2, 2, 1, -1], [-2, -2, 0, 1, -2, -2]]).T.double()
@@ -92,8 +94,9 @@ assert torch.allclose(
 )
 
 # %% [markdown]
-# Take that posterior as soft frame labels, and train on them with the ordinary cross-entropy. That is **realignment**. It
-# is the EM algorithm, much as speech recognisers have long used it to train hidden Markov models from transcripts
+# Take that posterior as soft frame labels, and train on them with the ordinary cross-entropy. That is **realignment**. Guessing
+# what is hidden and training on the guess, by turns, is the expectation-maximisation (EM) algorithm. Speech recognisers have
+# long used it to train hidden Markov models from transcripts
 # {cite:p}`rabiner1989`. What is new here is only that a state is a *set* of classes, so that events may overlap.
 #
 # As it stands, it has two weaknesses.
@@ -207,6 +210,7 @@ for name in [chosen.corpus] if chosen.corpus else ["finch", "arctic", "esc10"]:
     if chosen.scale != "quick" and name not in MIXED:
         systems["max"] = replace(plain, pooling="max")
         systems["noisy_or"] = replace(plain, pooling="noisy_or", output_bias=-6.0)
+        systems["steady"] = replace(plain, **STEADY)
         for title, part in WITHOUT.items():
             others[title] = replace(systems["realign"], examples=False, **part)
     finalists[name], screened[name] = systems, others
@@ -265,14 +269,19 @@ for name, results in finalists.items():
         ours, times = frame_f1(results, "realign"), frame_f1(results, "strong")
         closed = gap_closed(100 * max(after, key=np.mean), ours, times)
         page.quote(f"smoothed_{name}", closed=f"{closed:.0f}")
+        closed = gap_closed(frame_f1(results, "steady"), ours, times)
+        page.quote(f"steady_{name}", closed=f"{closed:.0f}")
 
 # %% [markdown]
 # From order alone, realignment closes {glue:text}`frames_finch_closed`% of the gap on birdsong and {glue:text}`frames_arctic_closed`% on
-# speech, where CTL closes none. On `esc10` it has {glue:text}`frames_esc10_ours`% against CTL's {glue:text}`frames_esc10_ctl`%. We had hoped
-# for 90%, and fall short. On `finch` four seeds reach it and one goes wrong, as we [will see](#where-it-still-fails).
+# speech, where CTL closes none. That is short of the nine tenths that we had hoped for. On `finch`, one seed of five goes
+# wrong, as we [will see](#where-it-still-fails). On `esc10` it has {glue:text}`frames_esc10_ours`% against plain CTL's
+# {glue:text}`frames_esc10_ctl`%. But CTL with a light MIL loss had {glue:text}`09_ctl.ipynb::esc10_ctl_0_33_mil:s`% in chapter 9, so on those
+# sounds realignment adds nothing.
 #
 # [Chapter 11](11_learned_pooling.ipynb#the-test) found that smoothing a baseline's output raises it a good deal.
 # Counted from the best such baseline, the shares are still {glue:text}`smoothed_finch_closed`% and {glue:text}`smoothed_arctic_closed`%.
+# From that chapter's own steady pooling, they are {glue:text}`steady_finch_closed`% and {glue:text}`steady_arctic_closed`%.
 
 # %% tags=["hide-input"]
 if "examples" in next(iter(finalists.values()))["realign"][0].data:  # seed 0 only
@@ -288,7 +297,7 @@ if "examples" in next(iter(finalists.values()))["realign"][0].data:  # seed 0 on
             ax.set_xlabel("time (s)" * (system == "strong"))
     page.show(
         figure,
-        "On the recordings, CTL marks spikes, and realignment marks what strong labels do. On esc10 it lets the clock run on. Curves are frame probabilities from 0 to 1, and grey is the reference.",
+        "On speech and birdsong, CTL marks spikes, and realignment marks what strong labels do. On esc10 it lets the clock run on. Curves are frame probabilities from 0 to 1, and grey is the reference.",
         alt="Frame probabilities under CTL, realignment and strong labels, on the first example clip of each corpus.",
         source=joint_source(*finalists.values(), seeds=1),
     )
@@ -297,7 +306,7 @@ if "examples" in next(iter(finalists.values()))["realign"][0].data:  # seed 0 on
 # ### With no times at all
 #
 # Those thresholds were tuned on validation times, and a user with order alone has none. Here the weak systems tune
-# theirs on validation *tags*. Their weights never depended on times: they are the last step's on the recordings, and
+# theirs on validation *tags*. Their weights never depended on times: they are the last step's on speech and birdsong, and
 # those with the best tagging mAP on `esc10`.
 
 # %% tags=["hide-input"]
@@ -337,9 +346,8 @@ if ablated:
 # where a note lasts a few frames, much of frame F1 is a matter of how its ends are rounded. The MIL term does nothing
 # on these two corpora, where every clip is full of events.
 #
-# Some ideas did not survive the screen, and are not in the library: a start from CTL, or a CTL term, which helps
-# birdsong and harms speech; terms for loudness; and a pattern for each state of each clip. We did not try a full
-# model of duration {cite:p}`hayashi2017`, or a second network trained on the first one's alignments.
+# We left out CTL, as a start or as a further loss: in screening it helped birdsong and harmed speech. A full model of
+# duration {cite:p}`hayashi2017` is the natural next step, and we have not tried it.
 #
 # ## Onsets and offsets
 
@@ -359,7 +367,7 @@ for name, results in finalists.items():
         page.quote(f"event_{name}", **{system: f"{events:.0f}"})
 page.table(
     pd.DataFrame.from_dict(rows, orient="index"),
-    "Errors in milliseconds, for the reference events that a detection overlaps. An error is a mean size, and a bias is positive if the detections are late. Realignment is within a few milliseconds of strong labels on the recordings.",
+    "Errors in milliseconds, for the reference events that a detection overlaps, with thresholds tuned on frames. An error is a mean size, and a bias is positive if the detections are late. Realignment is within a few milliseconds of strong labels on speech and birdsong.",
     source=source,
     digits=0,
 )
@@ -368,7 +376,9 @@ page.table(
 # Tags start late and end early, since they mark the heart of an event. Realignment does not, and its event F1 is
 # close to that from times on all three corpora. On `finch`, even strong labels seem to start early and end late. That
 # is the run of notes that touch, which are detected as one; CTL's thresholds, tuned next to 0 to widen its spikes,
-# join many more.
+# join many more. Read the last column with care. Its collar of 0.2 s is longer than a note or a phone, so it counts
+# events and says little of their ends. And these thresholds do not suit spikes: tuned on tags, max pooling has an event F1
+# of {glue:text}`11_learned_pooling.ipynb::event_finch_max:s`% on `finch`.
 #
 # ## Where it still fails
 
@@ -398,7 +408,7 @@ for ax, results in zip(axes[0], finalists.values(), strict=True):
 axes[0, 0].set(ylabel="from order (%)")
 page.show(
     figure,
-    "The loss is spread evenly in speech, and falls on a few classes elsewhere. Each point is a class, and the two that lose most are named.",
+    "The shortfall is spread evenly in speech, and falls on a few classes elsewhere. Each point is a class, and the two that lose most are named.",
     alt="Each class's frame F1 under realignment against that under strong labels, on each corpus.",
     source=source,
 )
@@ -450,7 +460,7 @@ if aligned:
     )
 
 # %% [markdown]
-# On the recordings, half of the boundaries are within about 10 ms. The tail is long: on `esc10`, one in ten is out by
+# On speech and birdsong, half of the boundaries are within about 10 ms. The tail is long: on `esc10`, one in ten is out by
 # over half a second. The references are not perfect either. Those of `arctic` were themselves made by forced
 # alignment, and those of `esc10` by an energy rule.
 #

@@ -123,8 +123,9 @@ run(
 # **Each class has two outputs.** Max pooling finds a brief call exactly, but marks only a sliver of a long sound
 # ([chapter 5](05_five_poolings.ipynb)). So a *sharp* output learns from max pooling and linear softmax together, and a
 # *steady* output from [steady pooling](11_learned_pooling.ipynb#steady-pooling), with a running mean of 15 frames for its
-# Gaussian. If the steady output's detections last well beyond those 15 frames, the sound is a long one, and that output
-# is kept. The `mean` column shows where it was.
+# Gaussian. With times, the better of the two is kept. From tags, the steady one is kept if its detections last well
+# beyond those 15 frames, and the `mean` column then says 15. `median` is the width of a further smoothing, which tags cannot
+# tune.
 #
 # **Each clip is taught what is known of it.** As the thesis suggests (§4.6 of {cite:t}`wang2018`), the losses add up:
 # cross-entropy on frames for the clips with times, [realignment](12_beyond_ctl.ipynb) for those with order, and the
@@ -153,14 +154,14 @@ figure = picture.draw(
 )
 page.show(
     figure,
-    "After a short run on tags alone, the detector places events roughly in time, and still confuses some classes. This is the new clip with the most classes. Detections are dark, and the reference is grey.",
+    "After a short run on tags alone, the detector places some events well, misses others, and confuses some classes. This is the new clip with the most classes. Detections are dark, and the reference is grey.",
     alt="A spectrogram over one lane for each class, with detected events drawn as dark bars on the grey reference events.",
 )
 page.play({name: load_audio(Path("new", name), 16000)})
 
 # %% [markdown]
 # In Python, the same detector takes files, folders or a waveform, and returns a table. Here we check one of its
-# promises: a tenth of the amplitude, at another sample rate, gives the same events.
+# promises: a tenth of the amplitude, at another sample rate, gives the same events, to within a frame.
 
 # %%
 waveform = load_audio(Path("new", name), 16000)
@@ -188,9 +189,9 @@ run("sedlib evaluate new/times.tsv events.tsv")
 #
 # ## Real birdsong
 #
-# Now the same three commands, with every default, on the song of a Bengalese finch. Its notes last a tenth of a
-# second or less, and reach above 8 kHz. We train four times: on tags, on order, on times, and on a mixture in which one clip in
-# ten has times, three have order and six have tags.
+# Now the same three commands, with every default, on the song of `finch`. We train four times: on tags, on order, on
+# times, and on *mixed* labels, in which one clip in ten has times, three have order and six have tags. Here is what the
+# command said of the run on times.
 
 # %%
 size = {"clips": 100, "held_out": 40, "steps": 100} if chosen.scale == "quick" else {}
@@ -243,15 +244,17 @@ with suppress(KeyError):  # only seed 0 keeps an example
     page.show(
         figure,
         "The first test clip. Each class has its own height, and the reference is repeated in grey behind the detections.",
-        alt="A spectrogram of finch song over five rows of events: the reference, and the detections after training on tags, order, a mixture and times.",
+        alt="A spectrogram of finch song over five rows of events: the reference, and the detections after training on tags, order, mixed labels and times.",
         source=song.source(seeds=1),
     )
 
 # %% [markdown]
-# From tags, the detector finds most notes to within a second, but marks them in part or in pieces. Its macro F1 on
-# segments of 10 ms is {glue:text}`fine_tags`%, and its event F1 {glue:text}`event_tags`%, which varies widely between runs: most notes are in
-# most clips, so tags say little about them. Order raises the two to {glue:text}`fine_order`% and {glue:text}`event_order`%. Times for one
-# clip in ten give {glue:text}`fine_mixed`% on those fine segments, and times for all {glue:text}`fine_times`%.
+# From tags, the detector finds most notes to within a second, but marks only part of each, and can miss a common note
+# altogether, as it does the first six here. Its macro F1 on
+# segments of 10 ms is {glue:text}`fine_tags`%, and its event F1 {glue:text}`event_tags`%, since most notes are in
+# most clips, and tags say little about them. Chapter 11's steady pooling does far better on this song; the command keeps it for
+# long sounds. Order raises the two to {glue:text}`fine_order`% and {glue:text}`event_order`%. The mixed
+# labels give {glue:text}`fine_mixed`% on those fine segments, and times for all {glue:text}`fine_times`%.
 #
 # On events, order even beats the {glue:text}`event_times`% from times. Look at the run of notes near the end of the clip. They
 # touch, and a run of active frames is one event; realignment leaves a frame between them. Each system here is a
@@ -287,8 +290,8 @@ page.table(
 )
 
 # %% [markdown]
-# Order comes close to times on `arctic` and `esc10`. The mixture is a disappointment on `arctic`, where it does
-# little better than tags: we suspect that its many tagged clips pull the sharp outputs towards spikes, the
+# Order comes close to times on `arctic` and `esc10`. Mixed labels are a disappointment on `arctic`, where they do
+# little better than tags: we suspect that the many tagged clips pull the sharp outputs towards spikes, the
 # more so at its higher frame rate. On `esc10` the
 # event scores are poor throughout, since long sounds are found in pieces. Its scores are also well under
 # [chapter 5's](05_five_poolings.ipynb), where the network has a GRU, hears absolute levels, and gets a fresh mixture at

@@ -46,11 +46,11 @@ def log_likelihood(
     log_delta = u.logit()[:, list(sequence)]  # Eq. 4.4: the odds of each boundary of the sequence
     impossible = -1e30  # not -inf, whose logsumexp has no gradient
     alpha = F.pad(u.new_zeros(1), (0, len(sequence)), value=impossible)  # Eq. 4.8
-    for i in range(len(u)):  # Eq. 4.7
+    for epsilon, delta in zip(log_epsilon, log_delta, strict=True):  # Eq. 4.7, an edge at a time
         terms = [alpha]
         for _ in range(max_concurrence):  # one more boundary at this same edge
-            terms.append(F.pad(terms[-1][:-1] + log_delta[i], (1, 0), value=impossible))
-        alpha = log_epsilon[i] + torch.stack(terms).logsumexp(dim=0)
+            terms.append(F.pad(terms[-1][:-1] + delta, (1, 0), value=impossible))
+        alpha = epsilon + torch.stack(terms).logsumexp(dim=0)
     return alpha[-1]
 
 

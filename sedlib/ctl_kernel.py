@@ -1,10 +1,10 @@
 """The CTL loss and its gradient in one compiled pass. `sedlib.ctl.log_likelihood` is the readable version.
 
 Every alignment pays ``ε`` at every edge, so ``P = Π ε × A``, where ``A`` sums, over alignments, the product
-of the odds ``δ`` of the boundaries. If a boundary has the probability ``p`` at some edge, and ``q`` is its
+of the odds ``δ`` of the boundaries. If a boundary has the probability ``u`` at some edge, and ``q`` is its
 posterior count there,
 
-    ∂(-log P) / ∂p = (1 - q / p) / (1 - p).
+    ∂(-log P) / ∂u = (1 - q / u) / (1 - u).
 
 Logarithms in the trellis are slow, and one scale for each frame is not enough: the states that matter can lie
 thousands of orders of magnitude under a frame's largest. So each state has an exponent of its own.
@@ -53,7 +53,7 @@ def _clips(
     """Fill in `losses` and `gradient` for every `step`-th clip."""
     classes = probs.shape[2]
     y = np.zeros((probs.shape[1] + 2) * classes)  # a clip's frames end to end, between two silent ones
-    by_onset, by_offset = np.empty_like(y), np.empty_like(y)  # ∂loss/∂p, an edge and a class at a time
+    by_onset, by_offset = np.empty_like(y), np.empty_like(y)  # ∂loss/∂u, an edge and a class at a time
     for clip in range(first, len(probs), step):
         size, edges = frames[clip] * classes, frames[clip] + 1
         source, out, bad = probs[clip].ravel(), gradient[clip].ravel(), False
@@ -73,15 +73,15 @@ def _clips(
             for i, token in enumerate(sequence):
                 at = np.uint64(t * classes + (token >> 1))
                 a, b = (after[at], before[at]) if token & 1 else (before[at], after[at])
-                p = min(max(_rise(a, b, product), floor), 1 - floor)
-                odds[t, i] = p / (1 - p)
+                u = min(max(_rise(a, b, product), floor), 1 - floor)
+                odds[t, i] = u / (1 - u)
         if concurrence == 1:  # as a constant, it lets the compiler remove the innermost loops
             log_total, counts = _forward_backward(odds, 1)
         else:
             log_total, counts = _forward_backward(odds, min(concurrence, max(len(sequence), 1)))
         losses[clip] = -log_silence - log_total
 
-        # by_* holds 1 / (1 - p), or 0 where p is clamped. As 1 / p = 1 + 1 / δ, it only needs a factor.
+        # by_* holds 1 / (1 - u), or 0 where u is clamped. As 1 / u = 1 + 1 / δ, it only needs a factor.
         for t in range(edges):
             for i, token in enumerate(sequence):
                 slopes = by_offset if token & 1 else by_onset

@@ -195,7 +195,7 @@ def build_model(
 ) -> CRNN:
     """Build a network by name. ``architecture.stride`` feature frames make one output frame.
 
-    Weights start Xavier-uniform, the GRU's orthogonal, and biases at zero, as in the thesis.
+    Weights start Xavier-uniform, the GRU's orthogonal, and biases at zero, as in the thesis's released code.
 
     Parameters
     ----------

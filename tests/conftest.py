@@ -43,8 +43,16 @@ def browser():
 @pytest.fixture
 def shown(monkeypatch):
     html = []
-    monkeypatch.setattr("sedlib.report.page.display", lambda bundle, raw: html.append(bundle["text/html"]))
+    monkeypatch.setattr(
+        "sedlib.report.page.display", lambda data, **_: html.append(data.get("text/html", ""))
+    )
     return html
+
+
+def write_chapter(root, code, name="07_demo"):
+    (root / "notebooks").mkdir(exist_ok=True)
+    (root / f"notebooks/{name}.py").write_text(f"{code}\n", encoding="utf-8")
+    return root / f"notebooks/{name}.py"
 
 
 @pytest.fixture(scope="session")

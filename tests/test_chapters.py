@@ -2,13 +2,13 @@ import json
 import subprocess
 import sys
 import time
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import jupytext
 import nbformat
 import papermill
 import pytest
-from conftest import ROOT
+from conftest import ROOT, write_chapter
 from youtube import write_both
 
 from sedlib.data import MIXED
@@ -17,11 +17,10 @@ from sedlib.report import thesis
 from sedlib.report.experiment import book_recipe
 from sedlib.report.parameters import read_parameters
 from sedlib.report.pretraining import Pretraining
-from sedlib.report.runner import execute_book, reproduce
+from sedlib.report.runner import reproduce
 from sedlib.training import train
 
 DEFAULTS = {"corpus": "esc10", "scale": "book", "seeds": None, "device": "auto", "retrain": False}
-HEADER = "# ---\n# jupyter:\n#   kernelspec: {name: python3, display_name: Python, language: python}\n# ---\n"
 
 
 def read(**changes):
@@ -70,7 +69,7 @@ def test_each_notebook_equals_its_source_and_holds_no_output(source):
 def declared(chapter, **changes):
     """The systems of each of a chapter's experiments, from the cells that declare them."""
     namespace = {"chosen": read(**changes), "MIXED": MIXED, "thesis": thesis, "book_recipe": book_recipe}
-    namespace |= {"asdict": asdict, "replace": replace}
+    namespace |= {"replace": replace}
     for cell in jupytext.read(next(ROOT.glob(f"notebooks/{chapter}_*.py"))).cells:
         if cell.cell_type == "code" and "= book_recipe(" in cell.source:
             exec(cell.source, namespace)
@@ -132,24 +131,8 @@ def test_only_a_chapter_of_several_corpora_takes_none():
         read(corpus=None)
 
 
-def chapter(root, code):
-    (root / "notebooks").mkdir(exist_ok=True)
-    (root / "notebooks/07_demo.py").write_text(f"{HEADER}\n{code}\n")
-
-
-def test_only_changed_chapters_run_and_a_failure_leaves_no_page(tmp_path):
-    target = tmp_path / "book/chapters/07_demo.ipynb"
-    chapter(tmp_path, "# %%\nprint(6 * 7)")
-    assert execute_book(tmp_path) == ["07_demo"] and execute_book(tmp_path) == []
-    assert nbformat.read(target, 4).cells[0].outputs[0].text == "42\n"
-    chapter(tmp_path, "# %%\n1 / 0")
-    with pytest.raises(papermill.PapermillExecutionError):
-        execute_book(tmp_path)
-    assert not target.exists()
-
-
 def test_reproducing_trains_and_publishes(tmp_path):
-    chapter(
+    write_chapter(
         tmp_path,
         '# %% tags=["parameters"]\nretrain = False\n\n# %%\n'
         "from sedlib.report.results import Experiment, get_results\n"
@@ -196,7 +179,9 @@ def test_the_quick_scale_trains_live_from_any_folder_with_no_data(name, tmp_path
         ("10_transfer", "dcase2017"),
     ],
 )
-def test_a_chapter_runs_to_its_end_on_a_stand_in_for_its_paper_s_corpus(name, corpus, tmp_path, monkeypatch):
+def test_a_chapter_runs_to_its_end_on_a_stand_in_for_its_paper_s_corpus(
+    name, corpus, tmp_path, monkeypatch, shown
+):
     """In this process, and with every run cut to two steps."""
     write_both(tmp_path / "data", size=60)
     monkeypatch.setenv("SEDLIB_DATA", str(tmp_path / "data"))
@@ -205,8 +190,7 @@ def test_a_chapter_runs_to_its_end_on_a_stand_in_for_its_paper_s_corpus(name, co
         "sedlib.report.experiment.book_recipe",
         lambda *given, **changes: book_recipe(*given, **changes | {"steps": 2, "batch_size": 4}),
     )
-    monkeypatch.setattr("sedlib.report.page.display", lambda bundle, raw: shown.append(bundle["text/html"]))
-    namespace, shown = {}, []
+    namespace = {}
     for cell in jupytext.read(ROOT / f"notebooks/{name}.py").cells:
         if cell.cell_type == "code":
             exec(cell.source, namespace)

@@ -45,7 +45,9 @@ JOSHI = {
 @pytest.mark.parametrize("number", [11, 12, 13, 24, 25])
 def test_claims_point_the_way_that_their_papers_do(number):
     systems = TALNET if number < 20 else JOSHI
-    assert CLAIMS[number](results(systems, 1)).verdict == "reproduced"
+    claim = CLAIMS[number](results(systems, 1))
+    assert claim.verdict == "reproduced" and claim.measures
+    assert all(isinstance(m.theirs, str) or m.estimate == pytest.approx(m.theirs) for m in claim.measures)
     assert {c.outcome for c in CLAIMS[number](results(systems, -1)).comparisons} == {"fails"}
 
 
@@ -73,7 +75,9 @@ def transferred(table, sign):
 def taught(sign):
     rng, kl = np.random.default_rng(0), {"SN-F": 5.3, "SN-C": 5.13, "SN-CR": 4.523, "SN-R": 4.467}
     layers = {f"layers.{n}.smear": sign * rng.normal(n, 0.1, 20) for n in range(5, 9)}
-    return Results({v: [layers | {"divergence.clips": sign * rng.normal(kl[v], 0.1, (2, 20))}] for v in kl})
+    return Results(
+        {v: [layers | {"divergence.clips": sign * rng.normal(kl[v] / 2, 0.1, (2, 20))}] for v in kl}
+    )
 
 
 @pytest.mark.parametrize(("sign", "outcome"), [(1, "holds"), (-1, "fails")])
@@ -89,3 +93,5 @@ def test_claims_on_transfer_point_the_way_that_the_thesis_does(sign, outcome):
     assert [[c.outcome for c in claim.comparisons] for claim in claims] == [
         [outcome] * n for n in (4, 4, 6, 1)
     ]
+    quoted = [m for claim in claims for m in claim.measures if not isinstance(m.theirs, str)]
+    assert [sign * m.estimate for m in quoted] == pytest.approx([m.theirs for m in quoted], abs=0.1)

@@ -1,5 +1,6 @@
 import json
 from dataclasses import asdict, dataclass, replace
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from sedlib.report.claims import CLAIMS, frame_f1, score
 from sedlib.report.claims.beyond import best_pooling, order_closes_two_thirds, steady_pooling_leads
 from sedlib.report.claims.five_poolings import WEIGHTED
 from sedlib.report.experiment import Experiment, Trial, book_recipe, configuration
+from sedlib.report.headline import FIGURE, draw_headline, finalists
 from sedlib.report.measures import _by_length
 from sedlib.report.plots import TITLES
 from sedlib.report.records import PUBLISHED, Record, find_record, pack_picture, write_record
@@ -186,18 +188,17 @@ def order_systems(corpus):
     return get_results({name: book_recipe(corpus, **c) for name, c in changes.items()}, seeds=range(3))
 
 
-def finalists(corpus):
-    recipe = book_recipe(corpus)
-    plain = replace(recipe, shifted=False)
-    systems = {"linear": recipe if corpus in MIXED else plain}
-    if corpus not in MIXED:
-        systems["max"] = replace(plain, pooling="max")
-        systems["noisy_or"] = replace(plain, pooling="noisy_or", output_bias=-6.0)
-    systems["steady"] = replace(plain, pooling="family", beta=0.5, sigma=2.0, with_max=True, even=True)
-    systems["realign"] = replace(plain, loss="realign", mil_weight=0.1, even=True)
-    systems["strong"] = replace(recipe, loss="strong", pooling="max")
-    ctl = get_results({"ctl": replace(recipe, loss="ctl")}, seeds=range(3))
-    return Results(get_results(systems, seeds=range(5)) | ctl)
+def test_the_headline_figure_is_drawn_from_the_records(tmp_path, monkeypatch):
+    def numbers_and_points(path):
+        svg = ElementTree.parse(path)
+        texts = [text.text for text in svg.iterfind(".//{*}text")]
+        return texts, [float(point.get("x")) for point in svg.iterfind(".//{*}use")]
+
+    monkeypatch.setenv(PUBLISHED_ONLY, "1")
+    draw_headline(tmp_path / "now.svg")
+    (texts, points), now = numbers_and_points(ROOT / FIGURE), numbers_and_points(tmp_path / "now.svg")
+    assert texts == now[0] and points == pytest.approx(now[1], abs=0.05) and len(points) > 69
+    assert f"]({FIGURE.as_posix()})" in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("corpus", ["esc10", "finch", "arctic"])

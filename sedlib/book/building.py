@@ -16,7 +16,7 @@ from sedlib.report.runner import chapters
 def build(root: Path, *, strict: bool = False) -> None:
     """Execute the chapters that have changed, make all that follows from them, and run Jupyter Book.
 
-    If `strict`, a missing record or a warning is an error. Otherwise the one trains, and the other is printed.
+    If `strict`, a missing record or a warning is an error. Otherwise one trains, and the other is shown.
     """
     execute_book(root, published_only=strict)
     executed = {source.stem: nbformat.read(page_of(source), 4) for source in chapters(root)}
@@ -38,4 +38,3 @@ def build(root: Path, *, strict: bool = False) -> None:
         strict and problems
     ):
         raise ValueError("the book did not build; the cause is above")
-    print(f"Open {site / 'index.html'}")

@@ -14,6 +14,7 @@ import nbformat
 from jupytext.combine import combine_inputs_with_outputs
 
 import sedlib
+from sedlib.report.runner import read_chapter
 from sedlib.storage import atomic
 
 FORMAT = 1
@@ -107,7 +108,7 @@ def _pair_chapters(folder: Path, agreed: dict[str, str]) -> None:
         {path.stem for path in chapters.glob("[0-9][0-9]_*") if path.suffix in (".py", ".ipynb")}
     ):
         script, notebook = chapters / f"{stem}.py", chapters / f"{stem}.ipynb"
-        found = {path: _read(path) for path in (script, notebook) if path.exists()}
+        found = {path: read_chapter(path) for path in (script, notebook) if path.exists()}
         digests = {path: _cells(contents) for path, contents in found.items()}
         edited = [path for path in found if digests[path] != agreed.get(stem)]
         if len({digests[path] for path in edited}) > 1:
@@ -119,13 +120,6 @@ def _pair_chapters(folder: Path, agreed: dict[str, str]) -> None:
                 contents = combine_inputs_with_outputs(contents, found[path])
             _write(path, jupytext.writes(contents, "py:percent" if path == script else "ipynb").encode())
         agreed[stem] = digests[newer]
-
-
-def _read(path: Path) -> nbformat.NotebookNode:
-    try:
-        return jupytext.read(path)
-    except (ValueError, nbformat.ValidationError) as error:
-        raise ValueError(f"{path} cannot be read: {error}") from None
 
 
 def _cells(notebook: nbformat.NotebookNode) -> str:

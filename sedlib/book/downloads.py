@@ -12,13 +12,12 @@ from collections.abc import Iterator, Sequence
 from itertools import count, groupby
 from pathlib import Path
 
-import jupytext
 import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from sedlib.book.prose import Prose
-from sedlib.report.runner import KERNEL
+from sedlib.report.runner import KERNEL, read_chapter
 
 # The fence, the directive's name, its argument and its body. Its options are passed over.
 _DIRECTIVE = re.compile(r"^(```+|:::+)\{([\w:-]+)\} *(.*)\n(?::\w.*\n)*((?:.*\n)*?)\1 *$", re.MULTILINE)
@@ -31,7 +30,7 @@ def write_downloads(sources: Sequence[Path], prose: Prose, folder: Path) -> None
         shutil.rmtree(folder / kind, ignore_errors=True)
         (folder / kind).mkdir(parents=True)
     for source in sources:
-        chapter = jupytext.read(source)
+        chapter = read_chapter(source)
         parts = list(_parts(chapter, source.stem, prose, numbers))
         student = []
         for solving, group in groupby(parts, key=lambda part: part[0]):

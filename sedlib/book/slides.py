@@ -1,4 +1,4 @@
-"""A lecture's slides, from an outline that names cells of the chapters. The outline describes its own form."""
+"""A lecture's slides, from an outline that names cells of the chapters. The outline explains its form."""
 
 import re
 from collections.abc import Mapping
@@ -20,9 +20,11 @@ _MARKDOWN = MarkdownIt("commonmark").enable("table")
 _MARKDOWN.use(dollarmath_plugin, renderer=lambda tex, how: _MATH[how["display_mode"]].format(escape(tex)))
 _BLOCKS = {"equation": r"\$\$", "table": r"\|", "list": r"- |1\. "}  # how such a paragraph starts
 _PAGE = """<!DOCTYPE html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{title}</title><link rel="stylesheet" href="../_static/slides.css"><style>{colours}</style>
-<script defer src="../_static/mathjax/tex-chtml.js"></script><script defer src="../_static/slides.js"></script>
+<script defer src="../_static/mathjax/tex-chtml.js"></script>
+<script defer src="../_static/slides.js"></script>
 </head><body><article>
 {slides}
 </article></body></html>
@@ -35,8 +37,10 @@ def make_deck(outline: Path, executed: Mapping[str, NotebookNode], prose: Prose)
         entries = yaml.safe_load(outline.read_bytes()) if outline.exists() else []
     except yaml.YAMLError as error:
         raise ValueError(f"{outline}: {' '.join(str(error).split())}") from None
+    if not isinstance(entries := entries or [], list):
+        raise ValueError(f"{outline} must be a list of slides")
     slides, problems = [], []
-    for number, entry in enumerate(entries or [], 1):
+    for number, entry in enumerate(entries, 1):
         if not (isinstance(entry, dict) and "title" in entry and set(entry) <= {"title", "show", "say"}):
             raise ValueError(f"{outline}: slide {number} must have a title, and may have show and say")
         shown, parts = entry.get("show") or [], []
@@ -56,7 +60,7 @@ def make_deck(outline: Path, executed: Mapping[str, NotebookNode], prose: Prose)
 
 
 def _part(name: str, executed: Mapping[str, NotebookNode], prose: Prose) -> str | None:
-    """The HTML of such as ``"03 six equation 2"``: a chapter, a cell's name, a kind, and which one of those."""
+    """The HTML of such as ``"03 six equation 2"``: a chapter, a cell's name, a kind, and which one."""
     if not (match := re.fullmatch(r"(\d\d) (\S+) (code|output|equation|table|list)(?: ([1-9]\d*))?", name)):
         return None
     prefix, wanted, kind, which = match.groups("1")

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
@@ -16,8 +17,10 @@ from sedlib.report.results import Results, get_results
 
 FIGURE = Path("book/_static/headline.svg")
 CORPORA = {"esc10": "everyday sounds", "finch": "birdsong", "arctic": "speech"}
-_STEADY = dict(shifted=False, pooling="family", beta=0.5, sigma=2.0, with_max=True, even=True)
-DEMONSTRATION = book_recipe("synthetic", **_STEADY)  # built-in sounds, since only those can always be played
+STEADY: dict[str, Any] = dict(pooling="family", beta=0.5, sigma=2.0, with_max=True, even=True)
+DEMONSTRATION = book_recipe(
+    "synthetic", shifted=False, **STEADY
+)  # built-in sounds, since only those can always be played
 
 
 def finalists(corpus: str) -> Results:
@@ -28,7 +31,7 @@ def finalists(corpus: str) -> Results:
     if corpus not in MIXED:
         systems["max"] = replace(plain, pooling="max")
         systems["noisy_or"] = replace(plain, pooling="noisy_or", output_bias=-6.0)
-    systems["steady"] = book_recipe(corpus, **_STEADY)
+    systems["steady"] = replace(plain, **STEADY)
     systems["realign"] = replace(plain, loss="realign", mil_weight=0.1, even=True)
     systems["strong"] = replace(recipe, loss="strong", pooling="max")
     ctl = get_results({"ctl": replace(recipe, loss="ctl")}, seeds=range(3))
@@ -37,7 +40,8 @@ def finalists(corpus: str) -> Results:
 
 def draw_headline(path: Path) -> None:
     """Test macro frame F1 from tags, order and times on each corpus, as an SVG file."""
-    figure = Figure((6.4, 5.6), layout="none")  # fixed, so that any matplotlib puts a score in the same place
+    figure = Figure((6.4, 5.6))
+    figure.set_layout_engine("none")  # so that any matplotlib puts a score in the same place
     axes = figure.subplots(
         3, sharex=True, gridspec_kw=dict(left=0.36, right=0.92, top=0.95, bottom=0.09, hspace=0.32)
     )
@@ -84,8 +88,9 @@ def demonstration() -> str:
     )
     player = markup.player("Ten seconds of built-in sounds", split.mix(example["index"]).waveform)
     follow = "this.style.setProperty('--played', event.target.currentTime / event.target.duration)"
+    picture = markup.captioned(cursor, caption, results.source())
     return (
-        f'<div class="sed-sound" id="demonstration">{player}{markup.captioned(cursor, caption, results.source())}</div>'
+        f'<div class="sed-sound" id="demonstration">{player}{picture}</div>'
         "<script>document.getElementById('demonstration').addEventListener("
         f"'timeupdate', function (event) {{ {follow} }}, true)</script>"
     )

@@ -54,7 +54,7 @@ parts.push(
   editor(add(editors, "div"), "rises", "Monotonic w: w(0), then its rises", 110, colours.monotonic, 0.01),
   panel(more, "family", (p) => weighted(p, family)),
   panel(more, "monotonic", (p) => weighted(p, monotonic)),
-  panel(more, "means", maxOfMeans, "max-of-means"),
+  panel(more, "means", maxOfMeans, "max of means"),
   panel(more, "gaussian", (p) => smoothed(p, (q) => weighted(q, family)), "Gaussian, family"),
   panel(more, "smoothed", (p) => smoothed(p, (q) => pool("max", q)), "Gaussian, max"),
 );

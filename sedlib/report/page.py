@@ -150,11 +150,9 @@ def play_example(record: Record, number: int) -> None:
         _html(f"<p>{escape(name)}</p>", name)
         return
     split = Experiment(**record["config"]).load_corpus().splits["test"]
-    if isinstance(split, Recordings):
-        html = player(name, split.waveform(index), credits, split.mel.sample_rate)
-    else:
-        assert isinstance(split, Soundscapes)
-        html = player(name, split.mix(index).waveform, credits)
+    assert isinstance(split, Recordings | Soundscapes)
+    rate = split.mel.sample_rate if isinstance(split, Recordings) else RATE
+    html = player(name, split.waveform(index), credits, rate)
     _html(f'<div class="sed-sound">{html}</div>', name)
 
 

@@ -47,7 +47,7 @@ def read_parameters(
         check_corpus(corpus)
     if corpus in OFFICIAL and corpus not in official:
         raise ValueError(
-            f"this chapter needs event times that {corpus} lacks. Chapters 6 and 7 take it, and "
+            f"this chapter needs event times that {corpus} lacks. Chapters 6, 7 and 10 take it, and "
             "'Paper scale' in the manual shows how a network can label it"
         )
     one_of("scale", scale, SCALES)

@@ -30,12 +30,12 @@ COLOURS = {
     "ctl": "#AA4499",
     "delta": "#AA4499",
     "product": "#777777",
-    "family": "#117733",
-    "power": "#117733",
+    "family": "#882255",
+    "power": "#882255",
     "auto": "#CC6677",
     "monotonic": "#999933",
     "means": "#88CCEE",
-    "gaussian": "#6655BB",
+    "gaussian": "#777777",
     "smoothed": "#AA3377",
     "steady": "#6655BB",
     "realign": "#CC3311",
@@ -72,6 +72,7 @@ def colour(system: str) -> str:
 
 def title(system: str) -> str:
     """A system's name as the book prints it."""
+    system = re.sub(r"^sparse (.*)", r"\1, sparse clips", system)
     return re.sub(r"\w+", lambda word: TITLES.get(word[0], word[0]), system)
 
 
@@ -122,9 +123,8 @@ def stacked_events(
     for lane in range(len(names)):
         for side, height, ink in ((reference, 0.9, SHADE), (events, 0.5, INK)):
             bars = [(onset, offset - onset) for onset, offset, label in side if label == lane]
-            ax.broken_barh(
-                bars, (lane - height / 2, height), color=ink, linewidth=0.5
-            )  # so that the briefest show
+            # An outline lets the briefest show.
+            ax.broken_barh(bars, (lane - height / 2, height), color=ink, linewidth=0.5)
     ax.set(yticks=[], ylim=(max(len(names), 1) - 0.4, -0.6))
 
 
@@ -170,7 +170,7 @@ def class_lanes(
     labels = sorted({int(label) for _, _, label in example["events"]})[:4]
     if false_alarms:
         detected = (probs >= record[f"thresholds.{tuned_on}"]).any(axis=0)
-        labels += [label for label in np.flatnonzero(detected) if label not in labels]
+        labels += [int(label) for label in np.flatnonzero(detected) if label not in labels]
     edges = np.linspace(0, seconds, len(probs) + 1)
     for lane, label in enumerate(labels):
         base, events = -lane - 0.35, [event for event in example["events"] if event[2] == label]
@@ -200,10 +200,13 @@ def seed_points(ax: Axes, values: dict[str, np.ndarray]) -> None:
     ax.set_axisbelow(True)
 
 
-def seed_curves(ax: Axes, x: ArrayLike, curves: np.ndarray, system: str, style: str = "-") -> None:
+def seed_curves(
+    ax: Axes, x: ArrayLike, curves: np.ndarray, system: str, style: str = "-", ink: str | None = None
+) -> None:
     """Draw the mean of ``(seed, x)`` curves, in a band from the lowest seed to the highest."""
-    ax.fill_between(x, curves.min(axis=0), curves.max(axis=0), color=colour(system), alpha=0.2, linewidth=0)
-    ax.plot(x, curves.mean(axis=0), style, color=colour(system), label=title(system))
+    ink = ink or colour(system)
+    ax.fill_between(x, curves.min(axis=0), curves.max(axis=0), color=ink, alpha=0.2, linewidth=0)
+    ax.plot(x, curves.mean(axis=0), style, color=ink, label=title(system))
 
 
 def by_length(ax: Axes, records: Sequence[Record], part: str, whole: str, system: str, style: str) -> None:
@@ -225,15 +228,19 @@ def name_peaks(ax: Axes, time: np.ndarray, probs: np.ndarray, names: Sequence[st
 
 
 def name_points(ax: Axes, x: np.ndarray, y: np.ndarray, names: Sequence[str]) -> None:
-    """Write a name beside each point, moved up, with a leader, where it would cover another name."""
-    placed: list[tuple[float, float]] = []
-    width, height = 0.25 * np.ptp(ax.get_xlim()), 0.055 * np.ptp(ax.get_ylim())
-    for i in np.argsort(y):
-        level = max([y[i], *(other + height for left, other in placed if abs(left - x[i]) < width)])
-        placed.append((x[i], level))
-        leader = {"arrowstyle": "-", "color": "#999999", "linewidth": 0.5, "shrinkA": 0, "relpos": (0, 0.5)}
-        spot = (x[i] + width / 6, level)
-        ax.annotate(names[i], (x[i], y[i]), spot, arrowprops=leader, va="center", size=7.5, parse_math=False)
+    """Write a name to the right of each point, with a leader, at a height where it covers nothing."""
+    letter, line = 0.026 * np.ptp(ax.get_xlim()), 0.052 * np.ptp(ax.get_ylim())
+    taken = [(at - letter / 2, at + letter / 2, level) for at, level in zip(x, y, strict=True)]
+    leader = {"arrowstyle": "-", "color": "#999999", "linewidth": 0.5, "shrinkA": 0, "relpos": (0, 0.5)}
+    for i in np.argsort(-x):
+        left, right = x[i] + 1.5 * letter, x[i] + (1.5 + len(names[i])) * letter
+        near = [level for start, end, level in taken if start < right and end > left]
+        levels = y[i] + line / 2 * np.array(sorted(range(-12, 13), key=abs))
+        level = next((v for v in levels if all(abs(v - other) >= 0.99 * line for other in near)), y[i])
+        taken.append((left, right, level))
+        ax.annotate(
+            names[i], (x[i], y[i]), (left, level), arrowprops=leader, va="center", size=7.5, parse_math=False
+        )
 
 
 def confusions(ax: Axes, matrix: np.ndarray, names: Sequence[str], order: Sequence[int]) -> None:

@@ -35,17 +35,25 @@ def chapters(root: Path) -> list[Path]:
     raise FileNotFoundError(f"There are no chapters in {root.absolute() / 'notebooks'}")
 
 
+def read_chapter(path: Path) -> nbformat.NotebookNode:
+    """A chapter's ``.py`` or ``.ipynb``, as any editor saves it in UTF-8."""
+    try:
+        return jupytext.reads(path.read_text("utf-8-sig"), "py:percent" if path.suffix == ".py" else "ipynb")
+    except (ValueError, nbformat.ValidationError) as error:
+        raise ValueError(f"{path} cannot be read: {error}") from None
+
+
 def execute(
     source: Path, parameters: dict, environment: Mapping[str, str], log: TextIO
 ) -> nbformat.NotebookNode:
-    """Execute a chapter in its own folder, with more `environment` variables, and copy what it prints to `log`.
+    """Execute a chapter in its folder, with more `environment` variables, and copy what it prints to `log`.
 
     Never in place: jupytext would write the injected parameters back into the source.
     """
     failed = source.absolute().parents[1] / "_build" / "failed" / f"{source.stem}.ipynb"
     with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, environment):
         before, after = Path(folder, "before.ipynb"), Path(folder, "after.ipynb")
-        notebook = jupytext.read(source)
+        notebook = read_chapter(source)
         notebook.metadata = {"kernelspec": KERNEL}  # the author's may have had another name
         nbformat.write(notebook, before)
         try:
@@ -57,7 +65,7 @@ def execute(
                 progress_bar=False,
                 request_save_on_cell_execute=False,
                 stdout_file=log,
-                extra_arguments=["--IPKernelApp.log_level=ERROR"],
+                extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
             )
         except papermill.PapermillExecutionError as error:
             failed.parent.mkdir(parents=True, exist_ok=True)

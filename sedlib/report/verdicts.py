@@ -35,7 +35,7 @@ class Comparison(NamedTuple):
 
 
 class Measure(NamedTuple):
-    """A quantity as the paper has it, in a number or in words, beside our `estimate` and its 90% `interval`."""
+    """A quantity as the paper has it, in a number or words, beside our `estimate` and its 90% `interval`."""
 
     name: str
     theirs: float | str

@@ -75,7 +75,7 @@ def linear_localises_best(results: Results) -> Claim:
             )
             for r in rivals
         ),
-        higher(f"linear: {MARGIN:g} points > F1 gained from own thresholds", MARGIN - gain, 0),
+        higher(f"linear: own thresholds add under {MARGIN:g} points of F1", MARGIN - gain, 0),
     ]
     rival = max(rivals, key=lambda system: own(system, "f1").mean())
     lead = own("linear", "f1"), own(rival, "f1")

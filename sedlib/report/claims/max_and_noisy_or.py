@@ -14,7 +14,7 @@ def max_learns_phonemes(speech: Results) -> Claim:
     """Claim 1. To have learned is to get most phones right."""
     errors = token_error(speech, "max")
     tests = (
-        higher("max: 50% > PER", 50 - errors, 0),
+        higher("max: PER is under 50%", 50 - errors, 0),
         higher("PER: max > CTC", errors, token_error(speech, "ctc_labels")),
         higher("max: the detected share of a detected phone > 50%", covered(speech, "max"), 50),
         higher("macro frame F1: max > CTC", frame_f1(speech, "max"), frame_f1(speech, "ctc_labels")),
@@ -41,9 +41,9 @@ def noisy_or_fails_to_localise(speech: Results, scenes: Results) -> Claim:
     tests = (
         level(f"tagging F1: max − noisy-or is within ±{MARGIN:g}", *tagging, margin=MARGIN),
         higher("segment F1: max > noisy-or", *segments),
-        higher("segment F1: half of max's > noisy-or", segments[0] / 2, segments[1]),
-        higher("100 − PER: max > noisy-or", *right),
-        higher("100 − PER: half of max's > noisy-or", right[0] / 2, right[1]),
+        higher("segment F1: noisy-or has under half of max's", segments[0] / 2, segments[1]),
+        higher("PER: noisy-or > max", *right),
+        higher("100 − PER: noisy-or has under half of max's", right[0] / 2, right[1]),
     )
     theirs = thesis.TABLE_3_4
     measures = [

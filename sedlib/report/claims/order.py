@@ -26,7 +26,7 @@ def ctc_clusters_its_peaks(results: Results) -> Claim:
     if not lengths["events"][lengths["shortest"] >= LONG].any():
         return Claim(14, statement, "§4.2", untestable="this corpus has no long events")
     tests = (
-        higher(f"50% > the detected share of a detected event of {LONG:g} s or more", 50 - long, 0),
+        higher(f"under half is covered of a detected event of {LONG:g} s or more", 50 - long, 0),
         higher(f"that share: events under {SHORT:g} s > the long ones", short, long),
         *_beats([results], ("linear", "ctc")),
     )
@@ -82,7 +82,7 @@ def scores_collapse(results: Results) -> Claim:
             for on in ("frames", "retuned")
         )
         tests += [
-            higher(f"{system}: half the test F1 > shifted", home / 2, away),
+            higher(f"{system}: shifted F1 is under half of the test F1", home / 2, away),
             higher(f"{system}: the gain from retuning > 0", retuned - away, 0),
             higher(f"{system}: test > shifted and retuned", home, retuned),
         ]

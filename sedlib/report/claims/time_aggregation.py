@@ -40,7 +40,7 @@ def max_of_means_is_best(results: Results) -> Claim:
         pairs += [(operator, "benchmark", part) for operator in ("max", "max of means")]
         pairs += [("max of means", rival, part) for rival in ("mean", "max")]
     statement = (
-        "Max and max-of-means beat the benchmark, as mean does in development, and max-of-means is best"
+        "Max and max of means beat the benchmark, as mean does in development, and max of means is best"
     )
     return _claim(25, statement, "Tables 1-4", results, pairs)
 

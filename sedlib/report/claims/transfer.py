@@ -67,7 +67,7 @@ def recurrence_lowers_divergence(sources: Results) -> Claim:
 
 def upper_layers_smear(sources: Results, results: Results) -> Claim:
     """Claim 22. Smearing is tested over splices, and F1 over seeds."""
-    statement = "Their upper recurrent layers (SN-R-7, SN-R-8, SN-CR-8) smear in time and are worse features"
+    statement = "The upper recurrent layers SN-R-7, SN-R-8 and SN-CR-8 smear in time and are worse features"
     tests, measures = [], []
     for upper, lower in SMEARED.items() if {*SMEARED, *SMEARED.values()} <= set(results) else ():
         loss = score(results, lower, "segment.f1") - score(results, upper, "segment.f1")

@@ -1,0 +1,160 @@
+"""Executing the chapters, and the downloads and slides that are made from them."""
+
+import nbformat
+import pandas as pd
+import pytest
+from conftest import ROOT, write_chapter
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
+
+from sedlib.book import claims
+from sedlib.book.downloads import write_downloads
+from sedlib.book.executing import execute_book
+from sedlib.book.prose import Prose
+from sedlib.book.slides import make_deck
+from sedlib.report import page
+from sedlib.report.verdicts import Claim, higher, measure
+
+
+def test_only_changed_chapters_run_and_a_failure_leaves_no_page(tmp_path):
+    target = tmp_path / "book/chapters/07_demo.ipynb"
+    target.parent.mkdir(parents=True)
+    target.with_stem("06_dropped").touch()
+    write_chapter(tmp_path, "# %%\nprint(open('mine.txt').read())").with_name("mine.txt").write_text("42")
+    assert execute_book(tmp_path) == ["07_demo"] and execute_book(tmp_path) == []
+    assert nbformat.read(target, 4).cells[0].outputs[0].text == "42\n"
+    write_chapter(tmp_path, "# %%\n1 / 0")
+    with pytest.raises(ValueError, match=r"07_demo\.py failed with ZeroDivisionError"):
+        execute_book(tmp_path)
+    assert not list(target.parent.iterdir())
+    assert "1 / 0" in (tmp_path / "_build/failed/07_demo.ipynb").read_text("utf-8")
+
+
+@pytest.fixture
+def executed(monkeypatch):
+    outputs = []
+
+    def display(data, raw, metadata):
+        outputs.append(new_output("display_data", data, metadata=metadata))
+
+    monkeypatch.setattr(page, "display", display)
+    page.quote("f1", max=61.24)
+    page.table(pd.DataFrame([1]), "The first table")
+    page.table(pd.DataFrame([2]), "The second table")
+    for number, seeds in [(2, [1.0, 2.0, 3.0]), (1, [-1.0, -2.0, -3.0])]:
+        claim = Claim(
+            number, "a <b", "here", (higher("", seeds, 0),), measures=[measure("gain", 4.25, seeds)]
+        )
+        page.verdict(claim, "Recorded on esc10")
+    cells = [
+        new_code_cell("x < 1", outputs=outputs, metadata={"name": "run"}),
+        new_markdown_cell(
+            "Words.\n\n$$a<b$$\n\n$$y_i^*$$\n\n- {glue:text}`f1_max`%", metadata={"name": "idea"}
+        ),
+    ]
+    return {"07_demo": new_notebook(cells=cells)}
+
+
+@pytest.fixture
+def prose(executed):
+    return Prose(executed, ROOT / "book/references.bib")
+
+
+@pytest.mark.parametrize(
+    ("myst", "plain"),
+    [
+        ("{glue:text}`f1_max`% or {glue:text}`07_demo.ipynb::f1_max:s`", "61.2% or 61.2"),
+        ("{cite:t}`wang2018` {cite:p}`wang2018,joshi2018`", "Wang (2018) (Wang, 2018; Joshi et al., 2018)"),
+        (
+            "[here](07_demo.ipynb#part), [the\nmanual](../running.md#data)",
+            "[here](07_demo.ipynb), the\nmanual",
+        ),
+        ("[a site](https://example.org) and $x[i](j)$", "[a site](https://example.org) and $x[i](j)$"),
+    ],
+)
+def test_prose_needs_no_sphinx(prose, myst, plain):
+    assert prose.plain(myst, "07_demo") == plain
+
+
+def test_the_claims_page_has_each_verdict_with_its_interval_and_its_link(executed):
+    html = claims.fragments(executed)
+    first, second = html["claims"].split("Claim 2: reproduced")
+    assert "Claim 1: not reproduced" in first and "chapters/07_demo.html#claim-1" in first
+    # With three seeds, the interval reaches t = 2.92 standard errors of 0.577 to each side.
+    assert all(text in second for text in ("4.2", "2.0 (0.3\xa0to\xa03.7)", "esc10", "a &lt;b"))
+    assert "1 reproduced" in html["tally"] and "1 not reproduced" in html["tally"]
+
+
+EXERCISES = '''# %% [markdown]
+# :::{exercise} Think
+# :label: ex-a
+# Why?
+# :::
+#
+# ````{solution} ex-a
+# :class: dropdown
+# SECRET
+# ```python
+# SECRET
+# ```
+# ````
+#
+# ```{exercise} Write
+# ```
+#
+# ```{solution-start} ex-b
+# ```
+# SECRET
+
+# %% tags=["answer"]
+def double(
+    x,
+):
+    """Twice x."""
+    # SECRET
+    return 2 * x
+
+# %% [markdown]
+# ```{solution-end}
+# ```
+# The end.
+'''
+
+
+def test_students_get_signatures_and_no_solution(tmp_path, prose):
+    write_downloads([write_chapter(tmp_path, EXERCISES)], prose, tmp_path)
+    student, solved = (
+        [cell.source for cell in nbformat.read(tmp_path / kind / "07_demo.ipynb", 4).cells]
+        for kind in ("student", "solved")
+    )
+    assert student == [
+        "### Exercise 1. Think\n\nWhy?",
+        "*Your answer:*",
+        "### Exercise 2. Write",
+        'def double(\n    x,\n):\n    """Twice x."""\n    raise NotImplementedError',
+        "The end.",
+    ]
+    assert "".join(solved).count("SECRET") == 4
+
+
+def test_a_solution_that_cannot_be_cut_out_stops_the_build(tmp_path, prose):
+    source = write_chapter(tmp_path, "# %% [markdown]\n# - ```{solution} ex-a\n#   SECRET\n#   ```")
+    with pytest.raises(ValueError, match="would reach students"):
+        write_downloads([source], prose, tmp_path)
+
+
+def test_slides_show_the_parts_of_cells_that_they_name(tmp_path, executed, prose):
+    outline = tmp_path / "slides.yml"
+    outline.write_text(
+        "- {title: <i>, show: [07 idea equation 2, 07 idea list, 07 run output 2], say: $a<b$}\n"
+        "- {title: Gone, show: 07 run output 9}"
+    )
+    html, problems = make_deck(outline, executed, prose)
+    assert all(
+        text in html for text in ("&lt;i&gt;", r"\[y_i^*\]", "61.2%", "The second table", r"\(a&lt;b\)")
+    )
+    assert "The first table" not in html and "Words" not in html
+    assert len(problems) == 1 and "slide 2 shows '07 run output 9'" in problems[0]
+    for text in ("- title: a: b", "- tittle: a", "7"):
+        outline.write_text(text)
+        with pytest.raises(ValueError, match=r"slides\.yml"):
+            make_deck(outline, executed, prose)
