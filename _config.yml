@@ -22,10 +22,12 @@ sphinx:
     bibtex_reference_style: author_year
     default_role: code
     html_css_files: [book.css]
+    html_domain_indices: false
     html_static_path: [book/_static]
     html_theme_options:
       home_page_in_toc: true
       use_download_button: false  # each chapter links to notebooks that need no Sphinx
+    html_use_index: false
     include_patterns: [book, "book/**"]
     myst_heading_anchors: 3
     napoleon_use_param: false

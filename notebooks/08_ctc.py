@@ -467,7 +467,7 @@ def viterbi(y, label):
 # %% tags=["check"]
 with page.checking():
     for wanted in ([0, 1], [0, 0], [1, 0, 1]):
-        outputs = torch.randn(5, 3).softmax(dim=1)
+        outputs = (torch.rand(5, 3) + torch.tensor([2, 0, 0])).softmax(dim=1)
         chances = [
             outputs[range(5), route].prod()
             for route in product(range(3), repeat=5)

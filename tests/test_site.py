@@ -17,7 +17,7 @@ pytestmark = pytest.mark.site
 SITE = ROOT / "_build/html"
 CHAPTERS = sorted(path.stem for path in ROOT.glob("notebooks/*.py"))
 PAGES = [f"book/{name}" for name in sorted(path.stem for path in ROOT.glob("book/*.md"))]
-PAGES += [f"book/chapters/{name}" for name in CHAPTERS] + ["book/slides", "genindex", "py-modindex", "search"]
+PAGES += [f"book/chapters/{name}" for name in CHAPTERS] + ["book/slides", "search"]
 HARMLESS = ("THEBE_JS_URL", "Got invalid theme mode")  # the theme logs these on every page
 PHONE = {"width": 375, "height": 800}
 # Starts each sound in turn, and waits until it has moved on.
