@@ -15,9 +15,7 @@
 # siren and a door. **Sound event detection** asks a machine to do the same: to say *what* is in a recording,
 # which is called **tagging**, and *when* each sound starts and stops, which is called **localisation**.
 #
-# The usual way to teach a machine is by example, and here examples are dear. Noting that a clip holds a dog takes
-# one listening. Marking every bark takes many. This book is about how much of the *when* can be learned from
-# labels that never state it. First we need three things: a picture of sound that a network can read, a precise
+# To learn the *when* from labels that never state it, we first need three things: a picture of sound that a network can read, a precise
 # idea of each kind of label, and some data.
 
 # %% tags=["hide-input"]

@@ -40,7 +40,7 @@ from sedlib.data import mel_for
 from sedlib.metrics import order_confusions
 from sedlib.report import page, plots, thesis
 from sedlib.report.claims import CLAIMS, class_f1, counts, score
-from sedlib.report.experiment import book_recipe
+from sedlib.report.experiment import Experiment, book_recipe
 from sedlib.report.parameters import read_parameters
 from sedlib.report.plots import COLOURS, TITLES
 from sedlib.report.results import get_results
@@ -835,8 +835,8 @@ for metric in ("tagging.f1", "segment.f1"):
 #
 # ```{exercise} The sixth function
 # :label: ex-sixth
-# **Predict, then run.** Where will noisy-or fall in the figure of misses and false alarms? Ask `get_results` for it. On
-# `esc10` there is a record, and any other change to the recipe trains a new run.
+# **Predict, then run.** Where will noisy-or fall in the figure of misses and false alarms? Give `get_results` an
+# `Experiment` with that pooling. On `esc10` it has a record; change anything else, and it trains.
 # ```
 #
 # ```{solution-start} ex-sixth
@@ -846,7 +846,9 @@ for metric in ("tagging.f1", "segment.f1"):
 # is therefore too high for segments, and misses far outnumber false alarms.
 
 # %%
-sixth = get_results({"noisy_or": book_recipe("esc10", pooling="noisy_or")}, seeds=[0])
+sixth = get_results(
+    {"noisy_or": Experiment(corpus="esc10", pooling="noisy_or")}, seeds=[0]
+)
 (errors,) = counts(sixth, "noisy_or", "segment")
 print(errors.fn.sum(), "misses,", errors.fp.sum(), "false alarms")
 

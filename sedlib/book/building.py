@@ -16,9 +16,9 @@ from sedlib.report.runner import chapters
 def build(root: Path, *, strict: bool = False) -> None:
     """Execute the chapters that have changed, make all that follows from them, and run Jupyter Book.
 
-    If `strict`, a missing record or a warning is an error. Otherwise one trains, and the other is shown.
+    If `strict`, a warning is an error.
     """
-    execute_book(root, published_only=strict)
+    execute_book(root)
     executed = {source.stem: nbformat.read(page_of(source), 4) for source in chapters(root)}
     fragments = claims.fragments(executed) | {"sound": demonstration()}
     for name, html in fragments.items():

@@ -11,7 +11,6 @@ import nbformat
 
 import sedlib
 from sedlib.data.download import ADDRESSES, on_disk
-from sedlib.report.results import PUBLISHED_ONLY
 from sedlib.report.runner import chapters, execute
 from sedlib.storage import atomic
 
@@ -28,14 +27,14 @@ def page_of(source: Path) -> Path:
     return source.parents[1] / "book" / "chapters" / f"{source.stem}.ipynb"
 
 
-def execute_book(root: Path, *, published_only: bool = True) -> list[str]:
+def execute_book(root: Path) -> list[str]:
     """Execute ``notebooks`` into ``book/chapters``; returns the chapters that ran.
 
     A chapter is skipped if its source, the library, the records and the corpora on disk are all as they were.
     """
     package, sources = Path(sedlib.__file__).parent, chapters(root.absolute())
     files = [path for path in package.rglob("*") if path.suffix in {".py", ".js", ".json"}]
-    library = hashlib.sha256(bytes([published_only, *map(on_disk, ADDRESSES)]) + _LINKS.encode())
+    library = hashlib.sha256(bytes(map(on_disk, ADDRESSES)) + _LINKS.encode())
     for path in sorted(path for path in files if package / "book" not in path.parents):
         library.update(path.read_bytes())
 
@@ -44,7 +43,7 @@ def execute_book(root: Path, *, published_only: bool = True) -> list[str]:
         page.unlink()  # its chapter has been renamed or dropped
     keys = {source: hashlib.sha256(source.read_bytes() + library.digest()).hexdigest() for source in sources}
     stale = [source for source in sources if _key(page_of(source)) != keys[source]]
-    environment = dict(os.environ) | {PUBLISHED_ONLY: "1" * published_only}
+    environment = dict(os.environ)  # a worker that is used again has an older one
     jobs = max(1, min(len(stale), joblib.cpu_count(only_physical_cores=True)))
     if jobs > 1:
         environment["OMP_NUM_THREADS"] = "1"
