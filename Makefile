@@ -45,7 +45,7 @@ notebooks: $(INSTALLED)
 	$(BIN)/jupytext --quiet --update --to ipynb notebooks/*.py
 
 clean:
-	rm -rf _build/html _build/.doctrees _build/jupyter_execute book/chapters
+	rm -rf _build/html _build/.doctrees _build/jupyter_execute _build/failed book/chapters
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)

@@ -44,9 +44,13 @@
   show: 03 push equation 1
   say: The character of a pooling lies in the middle factor. What is it for max? For the average?
 
+- title: When the weight follows the probability
+  show: 03 push equation 3
+  say: Linear softmax has $w = y_i$. Work it out.
+
 - title: Linear softmax changes sign
-  show: [03 push equation 3, 03 push equation 5]
-  say: Put $w = y_i$ in the first to get the second. Which frames does a positive clip *lower*?
+  show: 03 push equation 5
+  say: Which frames does a positive clip *lower*?
 
 - title: Attention has a way out
   show: 03 push equation 7

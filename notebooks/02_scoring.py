@@ -384,7 +384,7 @@ page.show(
 #    [Chapter 3](03_pooling_gradients) is about how. A system that never does that uses the highest frame.
 # 3. Apply the same thresholds to clips and to segments.
 #
-# The other settings of a run, its **recipe**, we also chose on validation clips, and with a seed that no result uses.
+# The other settings of a run, its **recipe**, we also chose on validation clips.
 #
 # ## Is a difference real?
 #

@@ -858,7 +858,8 @@ print(errors.fn.sum(), "misses,", errors.fp.sum(), "false alarms")
 #
 # ```{exercise} From frames to detected segments
 # :label: ex-segments
-# **Code.** Write `detect_segments(probs, thresholds)`, which does steps 2 and 3 of [our scoring](02_scoring.ipynb#with-only-tags) for linear softmax.
+# **Code.** Write `detect_segments(probs, thresholds)`, which pools each second's ten frames by linear softmax, and says
+# where the result reaches its class's threshold.
 # ```
 #
 # ```{solution-start} ex-segments
@@ -883,4 +884,9 @@ with page.checking():
     clip = torch.full((100, 2), 0.01)
     clip[23, 0], clip[50:75, 1], clip[90, 1] = 0.9, 0.4, 0.31
     heard = detect_segments(clip, torch.tensor([0.5, 0.3]))
-    assert heard.nonzero().tolist() == [[2, 0], [5, 1], [6, 1], [7, 1]]
+    assert torch.as_tensor(heard).nonzero().tolist() == [
+        [2, 0],
+        [5, 1],
+        [6, 1],
+        [7, 1],
+    ]

@@ -8,7 +8,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 
 from sedlib.book import claims
 from sedlib.book.downloads import write_downloads
-from sedlib.book.executing import execute_book
+from sedlib.book.executing import execute_book, listed_chapters
 from sedlib.book.prose import Prose
 from sedlib.book.slides import make_deck
 from sedlib.report import page
@@ -17,16 +17,30 @@ from sedlib.report.verdicts import Claim, higher, measure
 
 def test_only_changed_chapters_run_and_a_failure_leaves_no_page(tmp_path):
     target = tmp_path / "book/chapters/07_demo.ipynb"
-    target.parent.mkdir(parents=True)
-    target.with_stem("06_dropped").touch()
-    write_chapter(tmp_path, "# %%\nprint(open('mine.txt').read())").with_name("mine.txt").write_text("42")
-    assert execute_book(tmp_path) == ["07_demo"] and execute_book(tmp_path) == []
+    source = write_chapter(tmp_path, "# %%\nprint(open('mine.txt').read())")
+    for text in ("41", "42"):
+        source.with_name("mine.txt").write_text(text)
+        assert execute_book([source]) == ["07_demo"] and execute_book([source]) == []
     assert nbformat.read(target, 4).cells[0].outputs[0].text == "42\n"
-    write_chapter(tmp_path, "# %%\n1 / 0")
-    with pytest.raises(ValueError, match=r"07_demo\.py failed with ZeroDivisionError"):
-        execute_book(tmp_path)
-    assert not list(target.parent.iterdir())
+    for code, message in [("1 / 0", "with ZeroDivisionError"), ("import os; os._exit(1)", "process died")]:
+        with pytest.raises(ValueError, match=rf"07_demo\.py failed.*{message}"):
+            execute_book([write_chapter(tmp_path, f"# %%\n{code}")])
+        assert not target.exists()
     assert "1 / 0" in (tmp_path / "_build/failed/07_demo.ipynb").read_text("utf-8")
+
+
+def test_the_table_of_contents_chooses_the_chapters_and_their_order(tmp_path):
+    def listed(*names):
+        entries = ", ".join(f"{{file: book/chapters/{name}}}" for name in names)
+        (tmp_path / "_toc.yml").write_text(f"format: jb-book\nroot: book/index\nchapters: [{entries}]")
+        return [path.stem for path in listed_chapters(tmp_path)]
+
+    for name in ("01_a", "01_a-Copy1", "02_b"):
+        write_chapter(tmp_path, "1", name)
+    assert listed("02_b", "01_a") == ["02_b", "01_a"]
+    for names in (["03_c"], []):
+        with pytest.raises(ValueError, match=r"_toc\.yml"):
+            listed(*names)
 
 
 @pytest.fixture
@@ -39,7 +53,7 @@ def executed(monkeypatch):
     monkeypatch.setattr(page, "display", display)
     page.quote("f1", max=61.24)
     page.table(pd.DataFrame([1]), "The first table")
-    page.table(pd.DataFrame([2]), "The second table")
+    outputs.append(new_output("stream", text="The second output"))
     for number, seeds in [(2, [1.0, 2.0, 3.0]), (1, [-1.0, -2.0, -3.0])]:
         claim = Claim(
             number, "a <b", "here", (higher("", seeds, 0),), measures=[measure("gain", 4.25, seeds)]
@@ -90,7 +104,7 @@ EXERCISES = '''# %% [markdown]
 # Why?
 # :::
 #
-# ````{solution} ex-a
+# ````{Solution} ex-a
 # :class: dropdown
 # SECRET
 # ```python
@@ -106,22 +120,26 @@ EXERCISES = '''# %% [markdown]
 # SECRET
 
 # %% tags=["answer"]
-def double(
-    x,
-):
-    """Twice x."""
+import math
+
+class Double:
+  """Twice x."""
+  @staticmethod
+  def of(x):
     # SECRET
     return 2 * x
 
 # %% [markdown]
 # ```{solution-end}
 # ```
-# The end.
+# ![A cat](a%20cat.png)
 '''
 
 
 def test_students_get_signatures_and_no_solution(tmp_path, prose):
-    write_downloads([write_chapter(tmp_path, EXERCISES)], prose, tmp_path)
+    source = write_chapter(tmp_path, EXERCISES)
+    source.with_name("a cat.png").write_text("cat")
+    write_downloads([source], prose, tmp_path)
     student, solved = (
         [cell.source for cell in nbformat.read(tmp_path / kind / "07_demo.ipynb", 4).cells]
         for kind in ("student", "solved")
@@ -130,16 +148,26 @@ def test_students_get_signatures_and_no_solution(tmp_path, prose):
         "### Exercise 1. Think\n\nWhy?",
         "*Your answer:*",
         "### Exercise 2. Write",
-        'def double(\n    x,\n):\n    """Twice x."""\n    raise NotImplementedError',
-        "The end.",
+        'import math\n\nclass Double:\n    """Twice x."""\n\n    @staticmethod\n    def of(x):\n'
+        "        raise NotImplementedError",
+        "![A cat](data:image/png;base64,Y2F0)",
     ]
     assert "".join(solved).count("SECRET") == 4
 
 
-def test_a_solution_that_cannot_be_cut_out_stops_the_build(tmp_path, prose):
-    source = write_chapter(tmp_path, "# %% [markdown]\n# - ```{solution} ex-a\n#   SECRET\n#   ```")
-    with pytest.raises(ValueError, match="would reach students"):
-        write_downloads([source], prose, tmp_path)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# - ```{solution} ex-a\n#   SECRET\n#   ```",
+        "# ```{solution} ex-a\n# ```python\n# 1\n# ```\n# SECRET\n# ```",
+        "# ```{solution-start} ex-a\n# ```\n# SECRET",
+        '# ```{solution} ex-a\n# ```\n\n# %% tags=["answer"]\nSECRET = 1',
+    ],
+)
+def test_a_solution_that_cannot_be_cut_out_stops_the_build(tmp_path, prose, text):
+    with pytest.raises(ValueError, match="cannot be made safe for students"):
+        write_downloads([write_chapter(tmp_path, f"# %% [markdown]\n{text}")], prose, tmp_path)
+    assert not list(tmp_path.glob("student/*"))
 
 
 def test_slides_show_the_parts_of_cells_that_they_name(tmp_path, executed, prose):
@@ -150,7 +178,7 @@ def test_slides_show_the_parts_of_cells_that_they_name(tmp_path, executed, prose
     )
     html, problems = make_deck(outline, executed, prose)
     assert all(
-        text in html for text in ("&lt;i&gt;", r"\[y_i^*\]", "61.2%", "The second table", r"\(a&lt;b\)")
+        text in html for text in ("&lt;i&gt;", r"\[y_i^*\]", "61.2%", "The second output", r"\(a&lt;b\)")
     )
     assert "The first table" not in html and "Words" not in html
     assert len(problems) == 1 and "slide 2 shows '07 run output 9'" in problems[0]

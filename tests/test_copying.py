@@ -73,6 +73,35 @@ def test_an_edit_to_either_file_of_a_chapter_reaches_the_other_and_survives_an_u
     assert code(copy) == ["x = 3"] * 2
 
 
+def test_an_old_tab_that_is_saved_loses_no_edit(ours, copy):
+    write_chapter(copy, "# %%\nx = 'an evening of work'")
+    copy_book(copy, ours)
+    edit_notebook(copy, source="x = 1")
+    kept = copy / copy_book(copy, ours)[0].split()[-1]
+    assert "an evening of work" in kept.read_text()
+
+
+def test_a_cell_s_settings_are_an_edit(ours, copy):
+    edit_notebook(copy, metadata={"slideshow": {"slide_type": "slide"}})
+    copy_book(copy, ours)
+    assert "slide_type" in (copy / "notebooks/07_demo.py").read_text()
+
+
+def test_what_cannot_be_carried_over_is_refused(ours, copy):
+    with pytest.raises(FileExistsError, match="inside another copy"):
+        copy_book(copy / copy.name, ours)
+    script = write_chapter(copy, "")
+    with pytest.raises(ValueError, match="is empty"):
+        copy_book(copy, ours)
+    script.unlink()
+    pasted = nbformat.v4.new_markdown_cell(
+        "![](attachment:a.png)", attachments={"a.png": {"image/png": "AA=="}}
+    )
+    nbformat.write(nbformat.v4.new_notebook(cells=[pasted]), script.with_suffix(".ipynb"))
+    with pytest.raises(ValueError, match="pasted picture"):
+        copy_book(copy, ours)
+
+
 def test_running_a_notebook_is_no_edit(ours, copy):
     edit_notebook(copy, outputs=[nbformat.v4.new_output("stream", text="1")], metadata={"scrolled": True})
     write_chapter(ours, "# %%\nx = 'upgraded'")
@@ -82,7 +111,7 @@ def test_running_a_notebook_is_no_edit(ours, copy):
 def test_edits_to_both_files_stop_it_and_lose_neither(ours, copy):
     edit_notebook(copy, source="x = 2")
     script = write_chapter(copy, "# %%\nx = 3")
-    with pytest.raises(ValueError, match="were edited; move one away"):
+    with pytest.raises(ValueError, match="were edited; move one out"):
         copy_book(copy, ours)
     assert code(copy) == ["x = 3", "x = 2"]
     script.unlink()

@@ -65,9 +65,8 @@ def test_a_short_course_from_the_wheel(wheel, tmp_path):
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
     copy = "from sedlib.book.copying import *; copy_book(Path('my course')); print(SOURCES)"
     assert Path(run(programs / "python", "-c", copy, cwd=tmp_path).strip()).is_relative_to(packages)
-    for path in tmp_path.glob("my course/notebooks/*"):
-        if not path.name.startswith(("02", "08")):
-            path.unlink()
+    chapters = "[{file: book/chapters/02_scoring}, {file: book/chapters/08_ctc}, {file: book/claims}]"
+    (tmp_path / "my course/_toc.yml").write_text(f"format: jb-book\nroot: book/index\nchapters: {chapters}")
     assert build_edit_and_build_again(programs, tmp_path).count("Executing") == 2
     assert "Claim 14" in (tmp_path / "my course/_build/html/book/claims.html").read_text("utf-8")
 

@@ -1,5 +1,6 @@
 """From the sources in a folder to the site in its ``_build/html``."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -7,10 +8,9 @@ from pathlib import Path
 import nbformat
 
 from sedlib.book import claims, downloads, slides
-from sedlib.book.executing import execute_book, page_of
+from sedlib.book.executing import CHAPTER, execute_book, listed_chapters, page_of
 from sedlib.book.prose import Prose
 from sedlib.report.headline import demonstration
-from sedlib.report.runner import chapters
 
 
 def build(root: Path, *, strict: bool = False) -> None:
@@ -18,23 +18,29 @@ def build(root: Path, *, strict: bool = False) -> None:
 
     If `strict`, a warning is an error.
     """
-    execute_book(root)
-    executed = {source.stem: nbformat.read(page_of(source), 4) for source in chapters(root)}
-    fragments = claims.fragments(executed) | {"sound": demonstration()}
-    for name, html in fragments.items():
-        (root / "book" / "chapters" / f"{name}.html").write_text(html, encoding="utf-8")
+    sources = listed_chapters(root)
+    listed, pages = {source.stem for source in sources}, root / "book" / "chapters"
+    for name in sorted({path.stem for path in root.glob(f"notebooks/{CHAPTER}.ipynb")} - listed):
+        print(f"Left out notebooks/{name}, which _toc.yml does not list")
+    for page in (page for page in pages.glob("*.ipynb") if page.stem not in listed):
+        page.unlink()
+    execute_book(sources)
+    executed = {source.stem: nbformat.read(page_of(source), 4) for source in sources}
+    pages.mkdir(exist_ok=True)
+    for name, html in (claims.fragments(executed) | {"sound": demonstration()}).items():
+        (pages / f"{name}.html").write_text(html, encoding="utf-8")
 
+    # Sphinx would keep the pages and the numbers of a dropped chapter, and forget its last warnings.
+    for name in ("html", ".doctrees", "jupyter_execute"):
+        shutil.rmtree(root / "_build" / name, ignore_errors=True)
     site, prose = root / "_build" / "html", Prose(executed, root / "book" / "references.bib")
-    downloads.write_downloads(chapters(root), prose, site / "book" / "downloads")
+    downloads.write_downloads(sources, prose, site / "book" / "downloads")
     deck, problems = slides.make_deck(root / "book" / "slides.yml", executed, prose)
     (site / "book" / "slides.html").write_text(deck, encoding="utf-8")
     for problem in problems:
         print(f"WARNING: {problem}", file=sys.stderr)
 
-    # Without --all, a build that had warnings would pass the second time.
-    options = ["--all", "--quiet", *["-W", "-n", "--keep-going"] * strict]
-    jupyter_book = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()"]
-    if subprocess.run([*jupyter_book, "build", str(root.absolute()), *options]).returncode or (
-        strict and problems
-    ):
+    command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build", "--quiet"]
+    failed = subprocess.run([*command, root.absolute(), *["-W", "-n", "--keep-going"] * strict]).returncode
+    if failed or (strict and problems):
         raise ValueError("the book did not build; the cause is above")

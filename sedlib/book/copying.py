@@ -14,6 +14,7 @@ import nbformat
 from jupytext.combine import combine_inputs_with_outputs
 
 import sedlib
+from sedlib.book.executing import CHAPTER
 from sedlib.report.runner import read_chapter
 from sedlib.storage import atomic
 
@@ -21,6 +22,7 @@ FORMAT = 1
 MANIFEST = "sedlib-book.json"
 _PACKAGE = Path(sedlib.__file__).parent
 SOURCES = _PACKAGE / "_book" if (_PACKAGE / "_book").is_dir() else _PACKAGE.parent  # a wheel, or a checkout
+_INCIDENTAL = ("editable", "jupyter", "lines_to_next_cell", "papermill", "vscode")  # in a cell's metadata
 PATTERNS = ("_*.yml", "LICENSE", "book/*.*", "book/_static/*", "notebooks/*.py")
 
 
@@ -30,12 +32,10 @@ def copy_book(folder: Path, sources: Path = SOURCES) -> list[str]:
     A file that was edited or deleted stays so. If ours has changed too, it is put beside it as ``NAME.new``.
     """
     manifest = _read_manifest(folder)
-    try:
-        _pair_chapters(
-            folder, manifest["chapters"]
-        )  # so that an edit to a notebook counts as one to its source
-        notes = list(_update_files(folder, sources, manifest["files"]))
-        _pair_chapters(folder, manifest["chapters"])
+    try:  # an edit to a notebook must first become one to its source
+        notes = list(_pair_chapters(folder, manifest["chapters"], back_up=True))
+        notes += _update_files(folder, sources, manifest["files"])
+        notes += _pair_chapters(folder, manifest["chapters"], back_up=False)
     finally:
         _write(folder / MANIFEST, json.dumps(manifest, indent=1).encode())
     return notes
@@ -46,6 +46,8 @@ def _read_manifest(folder: Path) -> dict:
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file; name a folder")
     if not path.exists():
+        for outer in (parent for parent in folder.absolute().parents if (parent / MANIFEST).exists()):
+            raise FileExistsError(f"{folder} would lie inside another copy; to build that one, name {outer}")
         for name in ("_config.yml", "_toc.yml", "_build", "book", "notebooks"):
             if (folder / name).exists():
                 raise FileExistsError(
@@ -101,21 +103,30 @@ def _update_files(folder: Path, sources: Path, given: dict[str, str]) -> Iterato
                 path.with_suffix(".ipynb").unlink(missing_ok=True)
 
 
-def _pair_chapters(folder: Path, agreed: dict[str, str]) -> None:
-    """Carry an edit from either of a chapter's files to the other. Dates of files decide nothing."""
+def _pair_chapters(folder: Path, agreed: dict[str, str], *, back_up: bool) -> Iterator[str]:
+    """Carry an edit from either of a chapter's files to the other. Dates of files decide nothing.
+
+    An old tab that is saved looks like an edit, so what is replaced is worth a `back_up`.
+    """
     chapters = folder / "notebooks"
-    for stem in sorted(
-        {path.stem for path in chapters.glob("[0-9][0-9]_*") if path.suffix in (".py", ".ipynb")}
-    ):
+    for stem in sorted({path.stem for path in chapters.glob(CHAPTER) if path.suffix in (".py", ".ipynb")}):
         script, notebook = chapters / f"{stem}.py", chapters / f"{stem}.ipynb"
         found = {path: read_chapter(path) for path in (script, notebook) if path.exists()}
+        if notebook in found and any(cell.get("attachments") for cell in found[notebook].cells):
+            raise ValueError(
+                f"{notebook} has a pasted picture; save it beside the notebook, and link to that"
+            )
         digests = {path: _cells(contents) for path, contents in found.items()}
         edited = [path for path in found if digests[path] != agreed.get(stem)]
         if len({digests[path] for path in edited}) > 1:
-            raise ValueError(f"both {script} and {notebook.name} were edited; move one away, and run again")
+            raise ValueError(f"both {script} and {notebook.name} were edited; move one out of that folder")
         newer = (edited or list(found))[0]
         for path in (path for path in (script, notebook) if digests.get(path) != digests[newer]):
             contents = found[newer]
+            if path in found and back_up:
+                kept = Path("replaced", f"{stem}-{digests[path][:8]}{path.suffix}")
+                _write(folder / kept, path.read_bytes())
+                yield f"Carried your edit from {newer.name} to {path.name}. What that held is in {kept}"
             if path == notebook and path in found:
                 contents = combine_inputs_with_outputs(contents, found[path])
             _write(path, jupytext.writes(contents, "py:percent" if path == script else "ipynb").encode())
@@ -124,12 +135,12 @@ def _pair_chapters(folder: Path, agreed: dict[str, str]) -> None:
 
 def _cells(notebook: nbformat.NotebookNode) -> str:
     """A digest of what an author writes. Outputs, and what Jupyter adds by itself, are left out."""
-    script = jupytext.reads(jupytext.writes(notebook, "py:percent"), "py:percent")
-    cells = [
-        (c.cell_type, c.source.strip(), c.metadata.get("tags") or [], c.metadata.get("name"))
-        for c in script.cells
-    ]
-    return _digest(json.dumps(cells).encode())
+    cells = []
+    for cell in jupytext.reads(jupytext.writes(notebook, "py:percent"), "py:percent").cells:
+        settings = {key: value for key, value in cell.metadata.items() if key not in _INCIDENTAL}
+        settings = {key: value for key, value in settings.items() if value not in ([], {"slide_type": ""})}
+        cells.append((cell.cell_type, cell.source.strip(), settings))
+    return _digest(json.dumps(cells, sort_keys=True).encode())
 
 
 def _digest(contents: bytes) -> str:

@@ -1,15 +1,32 @@
 """The chapters' MyST as plain Markdown, for where there is no Sphinx: notebooks to download, and slides."""
 
 import ast
+import base64
+import mimetypes
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import unquote
 
 from nbformat import NotebookNode
 from pybtex.database import parse_file
 from pybtex.richtext import Text
 
 from sedlib.report.page import GLUE
+
+
+def with_pictures(notebook: NotebookNode, folder: Path) -> None:
+    """Put into a notebook the pictures that its Markdown takes from a folder, so that it can move."""
+
+    def embedded(match: re.Match) -> str:
+        path, kind = folder / unquote(match[2]), mimetypes.guess_type(match[2])[0] or ""
+        if not (kind.startswith("image/") and path.is_file()):
+            return match[0]
+        return f"{match[1]}(data:{kind};base64,{base64.b64encode(path.read_bytes()).decode()})"
+
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = re.sub(r"(!\[[^\]]*\])\(([^):]+)\)", embedded, cell.source)
 
 
 class Prose:

@@ -14,6 +14,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
 from sedlib.book.prose import Prose
+from sedlib.report.markup import image
 
 _MATH = {False: r"\({}\)", True: r"\[{}\]"}  # MathJax's marks, within a line and on a line of its own
 _MARKDOWN = MarkdownIt("commonmark").enable("table")
@@ -43,20 +44,35 @@ def make_deck(outline: Path, executed: Mapping[str, NotebookNode], prose: Prose)
     for number, entry in enumerate(entries, 1):
         if not (isinstance(entry, dict) and "title" in entry and set(entry) <= {"title", "show", "say"}):
             raise ValueError(f"{outline}: slide {number} must have a title, and may have show and say")
-        shown, parts = entry.get("show") or [], []
-        for name in [shown] if isinstance(shown, str) else shown:
-            if (part := _part(str(name), executed, prose)) is None:
+        parts, say = [], "\n\n".join(_lines(entry.get("say")))
+        for name in _lines(entry.get("show")):
+            if (part := _part(name, executed, prose)) is None:
                 problems.append(f"{outline}: slide {number} shows {name!r}, which no chapter has")
             parts.append(part or "")
         slides.append(
             f'<section id="slide-{number}"><h2>{escape(str(entry["title"]))}</h2>{"".join(parts)}'
-            f'<div class="say">{_MARKDOWN.render(str(entry.get("say") or ""))}</div>'
+            f'<div class="say">{_MARKDOWN.render(say)}</div>'
             f"<footer>{number}</footer></section>"
         )
     title = escape(str(entries[0]["title"])) if entries else "Slides"
     return _PAGE.format(
         title=title, colours=HtmlFormatter().get_style_defs(), slides="\n".join(slides)
     ), problems
+
+
+def _lines(value: object) -> list[str]:
+    return [] if value is None else [str(item) for item in (value if isinstance(value, list) else [value])]
+
+
+def _output(output: NotebookNode) -> str:
+    """As HTML, or empty if it shows nothing."""
+    data = output.get("data", {"text/plain": output.get("text", "")})
+    text = data.get("text/plain", "")
+    if "text/html" in data:
+        return data["text/html"]
+    if "image/png" in data:
+        return f"<figure>{image(data['image/png'], text)}</figure>"
+    return text and f"<pre>{escape(text)}</pre>"
 
 
 def _part(name: str, executed: Mapping[str, NotebookNode], prose: Prose) -> str | None:
@@ -70,8 +86,7 @@ def _part(name: str, executed: Mapping[str, NotebookNode], prose: Prose) -> str 
             if kind == "code":
                 found.append(highlight(cell.source, PythonLexer(), HtmlFormatter()))
             elif kind == "output":
-                outputs = (output.get("data", {}) for output in cell.get("outputs", ()))
-                found += [data["text/html"] for data in outputs if "text/html" in data]
+                found += filter(None, map(_output, cell.get("outputs", ())))
             else:
                 blocks = prose.plain(cell.source, chapter, links=False).split("\n\n")
                 found += [_MARKDOWN.render(block) for block in blocks if re.match(_BLOCKS[kind], block)]

@@ -67,7 +67,8 @@ INK, SHADE = "#333333", "#dddddd"  # for what belongs to no system, and for refe
 
 def colour(system: str) -> str:
     """The colour of a system, or of the one that a name such as ``"ctl 2 + 3.3 mil"`` is a variant of."""
-    return next(COLOURS[word] for word in re.findall(r"SN-[A-Z]+|log-mel|\w+", system) if word in COLOURS)
+    words = re.findall(r"SN-[A-Z]+|log-mel|\w+", system.replace("max of means", "means"))
+    return next(COLOURS[word] for word in words if word in COLOURS)
 
 
 def title(system: str) -> str:

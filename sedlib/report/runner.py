@@ -17,6 +17,8 @@ from unittest.mock import patch
 import jupytext
 import nbformat
 import papermill
+import yaml
+from nbclient.exceptions import DeadKernelError
 
 from sedlib.report import headline
 from sedlib.report.experiment import configuration
@@ -28,19 +30,20 @@ from sedlib.report.runs import rescore
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 
-def chapters(root: Path) -> list[Path]:
-    """The sources of the chapters, in order."""
-    if sources := sorted(root.glob("notebooks/[0-9][0-9]_*.py")):
-        return sources
-    raise FileNotFoundError(f"There are no chapters in {root.absolute() / 'notebooks'}")
-
-
 def read_chapter(path: Path) -> nbformat.NotebookNode:
     """A chapter's ``.py`` or ``.ipynb``, as any editor saves it in UTF-8."""
     try:
-        return jupytext.reads(path.read_text("utf-8-sig"), "py:percent" if path.suffix == ".py" else "ipynb")
-    except (ValueError, nbformat.ValidationError) as error:
-        raise ValueError(f"{path} cannot be read: {error}") from None
+        notebook = jupytext.reads(
+            path.read_text("utf-8-sig"), "py:percent" if path.suffix == ".py" else "ipynb"
+        )
+    except (ValueError, nbformat.ValidationError, yaml.YAMLError) as error:
+        raise ValueError(f"{path} cannot be read: {' '.join(str(error).split())}") from None
+    if not any(cell.source.strip() for cell in notebook.cells):
+        raise ValueError(f"{path} is empty")
+    notebook.metadata.get("jupytext", {}).pop(
+        "cell_metadata_filter", None
+    )  # it would drop what an author adds
+    return notebook
 
 
 def execute(
@@ -71,6 +74,10 @@ def execute(
             failed.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(after, failed)
             raise ValueError(f"{source} failed with {error.ename}: {error.evalue}. See {failed}") from None
+        except DeadKernelError:
+            raise ValueError(
+                f"{source} failed: its Python process died, perhaps for want of memory"
+            ) from None
 
 
 def reproduce(root: Path, chapter: str = "", *, publish_to: Path = PUBLISHED) -> None:
@@ -79,7 +86,8 @@ def reproduce(root: Path, chapter: str = "", *, publish_to: Path = PUBLISHED) ->
     Finished runs wait in ``_build/reproduce`` until the end, so a second attempt takes up where an
     interrupted one stopped, and chapters share their common runs.
     """
-    sources = {path.name[:2]: path for path in chapters(root) if "\nretrain = " in path.read_text("utf-8")}
+    scripts = sorted(root.glob("notebooks/[0-9][0-9]_*.py"))
+    sources = {path.name[:2]: path for path in scripts if "\nretrain = " in path.read_text("utf-8")}
     if chapter and chapter.zfill(2) not in sources:
         raise ValueError(f"CHAPTER must be one that trains: {', '.join(sources)}; got {chapter!r}")
     staging = root.absolute() / "_build" / "reproduce" / fingerprint()
