@@ -88,7 +88,9 @@ def _decode(path: Path) -> Iterator[tuple[np.ndarray, int]]:
     try:
         # A playlist may name addresses, and a relative name with a colon looks like one.
         local = {"protocol_whitelist": "file"}
-        with av.open(str(path.absolute()), options=local, metadata_errors="ignore") as container:
+        # Tags need not be UTF-8. From version 19, PyAV allows for that, and no longer has this option.
+        lenient: dict = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+        with av.open(str(path.absolute()), options=local, **lenient) as container:
             if not container.streams.audio:
                 raise ValueError(f"{path}: the file has no sound track")
             for frame in _blocks(container):

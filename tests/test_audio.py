@@ -99,3 +99,13 @@ def test_streamed_features_are_those_of_the_whole():
     mel, samples = Mel(8000, 128, 40, 128, 20), np.random.default_rng(0).normal(size=400_001).astype("f")
     streamed = np.concatenate(list(stream_features(np.array_split(samples, 7), mel)))
     torch.testing.assert_close(torch.from_numpy(streamed), log_mel(samples, 8000, mel=mel))
+
+
+def test_a_title_that_is_not_utf_8_does_no_harm(tmp_path):
+    path = tmp_path / "titled.wav"
+    wavfile.write(path, 16000, np.full(1600, 1000, dtype=np.int16))
+    plain, title = path.read_bytes(), b"LIST\x12\0\0\0INFOINAM\x06\0\0\0caf\xe9s\0"
+    path.write_bytes(
+        b"RIFF" + (len(plain) + len(title) - 8).to_bytes(4, "little") + plain[8:36] + title + plain[36:]
+    )
+    assert len(load_audio(path, 16000)) == 1600

@@ -5,6 +5,7 @@ import shutil
 import site
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import nbformat
@@ -22,7 +23,8 @@ def run(*command, cwd):
 def clone(tmp_path, monkeypatch):
     monkeypatch.setenv("SEDLIB_DATA", str(tmp_path / "no data"))
     run("git", "clone", ROOT, "clone", cwd=tmp_path)
-    shutil.copy(ROOT / "constraints.txt", tmp_path)
+    # As for a user, the rest is the newest that fits. PyTorch is held so as not to fetch another build.
+    (tmp_path / "constraints.txt").write_text(f"torch=={version('torch').split('+')[0]}")
     yield tmp_path / "clone"
     shutil.rmtree(tmp_path / "venv", ignore_errors=True)  # it takes gigabytes
 
@@ -97,7 +99,7 @@ def test_the_wheel_builds_the_book_and_its_downloads_need_no_extra(wheel, tmp_pa
 
 @pytest.mark.install
 def test_a_git_url_builds_the_book(clone, tmp_path):
-    programs = install(tmp_path, f"sedlib[book] @ git+{clone.as_uri()}")
+    programs = install(tmp_path, f"sedlib[book] @ git+file://localhost{clone}")
     shutil.rmtree(clone)
     output = build_edit_and_build_again(programs, tmp_path)
     assert output.count("Executing") == 13 and "WARNING" not in output
