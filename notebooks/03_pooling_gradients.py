@@ -278,7 +278,7 @@ page.widget("pooling")
 # that it gets right.
 
 
-# %% name="descend"
+# %%
 def descend(name, tag, start=probs, steps=3000):
     z = start.logit().requires_grad_()
     v = torch.zeros_like(start, requires_grad=True)  # used by attention alone

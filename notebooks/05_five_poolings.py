@@ -511,7 +511,7 @@ quote_means("inactive_raised", lambda s: 100 * history(s, "inactive_raised")[:, 
 # tagging. Following the thesis's Fig. 3.9, we sweep one threshold for all classes, and trace the error rate against
 # F1. Up and to the left is better.
 
-# %% tags=["hide-input"] name="sweep"
+# %% tags=["hide-input"]
 figure, ax = plt.subplots(figsize=(7, 4.2))
 sweep = first["sweep.threshold"]
 for s in SIX:

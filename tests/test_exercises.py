@@ -44,7 +44,7 @@ def test_every_chapter_mixes_its_kinds_and_every_exercise_has_a_folded_solution(
         assert {"Derive", "Code", "Predict"} <= set(kinds), source.name
         assert kinds.count("Code") == text.count('tags=["answer"]') == text.count("page.checking()")
         total += len(exercises)
-    assert total >= 40
+    assert total >= 40 and f"{total} exercises" in (ROOT / "README.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize("source", CHAPTERS, ids=lambda path: path.stem)
