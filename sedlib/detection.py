@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from sedlib.audio import name_files
+from sedlib.audio.finding import name_files
 from sedlib.checks import one_of
 from sedlib.detector import Detector
 from sedlib.labelfiles import ClipLabels, NamedEvent, write_audacity, write_raven, write_table

@@ -14,7 +14,7 @@ import torch
 import torch.nn.functional as F
 from safetensors import SafetensorError, safe_open
 
-from sedlib.audio import name_files
+from sedlib.audio.finding import name_files
 from sedlib.checks import as_array, one_of
 from sedlib.embeddings import Whisper
 from sedlib.features import DITHER_DB, FLOOR_DB, Mel, loudest_nearby

@@ -5,7 +5,7 @@ from media import encode
 from scipy.io import wavfile
 
 from sedlib import log_mel
-from sedlib.audio import load_audio, name_files, stream_audio
+from sedlib.audio import load_audio, stream_audio
 from sedlib.features import Mel
 from sedlib.streaming import stream_features, windows
 
@@ -71,17 +71,6 @@ def test_each_kind_of_bad_file_is_named_with_its_cause(tmp_path):
     for name, cause in causes.items():
         with pytest.raises(ValueError, match=f"{name}: .*{cause}"):
             load_audio(tmp_path / name, 8000)
-
-
-def test_files_are_named_within_their_folders_and_never_alike(tmp_path):
-    for name in ("x/a.wav", "x/deep/b.MP3", "x/notes.txt", "x/._a.wav", "y/a.wav"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
-    assert list(name_files([tmp_path / "x", tmp_path / "x/a.wav"])) == ["a.wav", "deep/b.MP3"]
-    assert list(name_files([tmp_path / "x", tmp_path / "y"])) == ["x/a.wav", "x/deep/b.MP3", "y/a.wav"]
-    (tmp_path / "y/linked").symlink_to(tmp_path / "x/deep")
-    (tmp_path / "y/loop").symlink_to(tmp_path / "y")
-    assert list(name_files([tmp_path / "y"])) == ["a.wav", "linked/b.MP3"]
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from sedlib.audio import SUFFIXES, find_files
+from sedlib.audio.finding import SUFFIXES, find_files
 from sedlib.data.survey import Survey, choose_frame_rate, choose_sample_rate, steady_seconds, survey
 from sedlib.labelfiles import KINDS, ClipLabels, InputError, Labels
 from sedlib.labelfiles.names import pair_names

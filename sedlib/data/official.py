@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from sedlib.audio import SUFFIXES
+from sedlib.audio.finding import SUFFIXES
 from sedlib.data import official_labels
 from sedlib.data.corpus import Corpus, Split
 from sedlib.data.index import Index, Stored, load_indices, read_about, save_indices

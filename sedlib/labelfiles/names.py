@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from sedlib.audio import SUFFIXES
+from sedlib.audio.finding import SUFFIXES
 from sedlib.labelfiles.labels import Labels
 
 # DCASE 2017 and DESED name a clip after a video and a place in it, with or without a Y in front.

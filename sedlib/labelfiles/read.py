@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from sedlib.audio import SUFFIXES, find_files
+from sedlib.audio.finding import SUFFIXES, find_files
 from sedlib.labelfiles.labels import KINDS, ClipLabels, Labels
 from sedlib.labelfiles.names import Names, without_suffix
 from sedlib.labelfiles.rows import Said, add_rows

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from sedlib.audio import SUFFIXES
+from sedlib.audio.finding import SUFFIXES
 
 MAX_BYTES = 250_000_000  # AudioSet's largest table has 101 MB
 # The headings of each column, in lower case and without spaces or punctuation. The first present is used.
