@@ -5,6 +5,7 @@ dependencies:
   - python=3.12
   - pytorch-cpu>=2.6  # for a GPU, pytorch-gpu
   - av>=14
+  - beautifulsoup4>=4.12
   - filelock>=3.13
   - joblib>=1.4
   - librosa>=0.11,<2

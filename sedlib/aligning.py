@@ -1,6 +1,6 @@
 """From recordings and the order of their events to the times: what ``sedlib align`` does."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,17 @@ from sedlib.data.corpus import Clip
 from sedlib.data.folder import Folder, open_folder
 from sedlib.data.recordings import Recordings
 from sedlib.data.splitting import folder_corpus
-from sedlib.detection import check_outputs, track_paths, write_track
-from sedlib.features import audible
+from sedlib.detection import check_results, track_paths, write_track
+from sedlib.features import Mel, audible
 from sedlib.labelfiles import ClipLabels, InputError, NamedEvent, write_table
+from sedlib.labelfiles.labels import Reading
 from sedlib.labelfiles.read import Paths, as_paths
 from sedlib.labels import events_to_sequence
 from sedlib.mixed import align_clips
 from sedlib.planning import check_options, choose_mel, suited_recipe
+from sedlib.recipe import Recipe
+from sedlib.settings import changed_recipe
+from sedlib.storage import claimed, memory_for
 from sedlib.training import resolve_device
 
 # The network will hear no other recordings, so it needs little to help it generalise.
@@ -34,6 +38,10 @@ def align(
     seed: int = 0,
     sample_rate: int | None = None,
     frame_rate: float | None = None,
+    label_column: str | None = None,
+    label: str | None = None,
+    threshold: float | None = None,
+    unlisted: str = "skip",
     skip_missing: bool = False,
     overwrite: bool = False,
     device: str = "auto",
@@ -45,23 +53,54 @@ def align(
     Returns each file's events. Files with times keep them, and files with tags alone only help to train. The
     options are those of ``sedlib align``, and the rest is as in `sedlib.fitting.fit`.
     """
-    out, recipe = Path(out), replace(RECIPE, **changes)
+    out, recipe = Path(out), changed_recipe(RECIPE, changes, validated=False)
     check_options(seed, sample_rate, frame_rate)
     resolve_device(device)
-    folder = open_folder(Path(audio), labels, skip_missing=skip_missing)
+    reading = Reading(label_column, label, threshold)
+    with memory_for(audio):
+        folder = open_folder(
+            Path(audio), labels, skip_missing=skip_missing, unlisted=unlisted, reading=reading
+        )
     for line in folder.summary():
         say(line)
     given = {name: clip for name, clip in folder.labels.clips.items() if clip.known != "tags"}
     if not any(clip.known == "order" and clip.events for clip in given.values()):
         raise InputError([f"{folder.root}: no clip has an order to align; that takes a `sequence` column"])
     tracks = track_paths(given, out, form)
-    outputs, read = list(tracks.values()) or [out], as_paths(labels)
-    check_outputs(outputs, [*read, *(folder.root / name for name in folder.surveys)], overwrite=overwrite)
-    for place in read:
+    outputs = list(tracks.values()) or [out]
+    check_results(outputs, folder.labels.files, overwrite=overwrite)
+    for place in as_paths(labels):
         if any(path.resolve().is_relative_to(place.resolve()) for path in outputs):
             raise ValueError(f"{out}: in {place}, the guessed times would be read as labels; write elsewhere")
 
-    stride, mel = recipe.architecture.stride, choose_mel(folder, recipe, None, sample_rate, frame_rate, say)
+    with claimed(outputs[0]), memory_for(audio):
+        mel = choose_mel(folder, recipe, None, sample_rate, frame_rate, say)
+        found = {name: clip.events for name, clip in given.items()}
+        found |= _aligned(folder, mel, recipe, changes, outputs[0], seed, device, say)
+        for name, path in tracks.items():
+            write_track(path, found[name], form, mel.sample_rate, overwrite=overwrite)
+        if not tracks:
+            clips = {name: ClipLabels("times", events) for name, events in found.items()}
+            write_table(out, clips, overwrite=overwrite)
+        fitting.remove_checkpoints(outputs[0])
+    if tagged := len(folder.surveys) - len(given):
+        say(f"Note: files with tags alone have no order to align, and are left out: {tagged:,}")
+    say(f"Wrote {out}. Files: {len(found):,}; events: {sum(map(len, found.values())):,}")
+    return found
+
+
+def _aligned(
+    folder: Folder,
+    mel: Mel,
+    recipe: Recipe,
+    changes: Mapping[str, Any],
+    out: Path,
+    seed: int,
+    device: str,
+    say: Callable,
+) -> dict[str, list[NamedEvent]]:
+    """Train on the whole folder, and time the events of each file that has an order."""
+    stride = recipe.architecture.stride
     corpus = folder_corpus(folder, mel, stride, seed=seed, splits=[])
     split = corpus.splits["train"]
     assert isinstance(split, Recordings)
@@ -70,21 +109,13 @@ def align(
     recipe = replace(suited_recipe(recipe, corpus, folder, say), **changes)
     watched = Clips([split[0]], len(corpus.classes))  # training must validate, and nothing depends on it
     corpus = replace(corpus, splits={"train": split, "validation": watched})
-    network = fitting.train_beside(outputs[0], corpus, recipe, seed, device, say, scored=False)[0]
+    network = fitting.train_beside(out, corpus, recipe, seed, device, say, scored=False)[0]
 
-    found = {name: clip.events for name, clip in given.items()}
+    found = {}
     aligned = align_clips(network, list(ordered.values()), mel.frame_rate / stride)
     for name, events in zip(ordered, aligned, strict=True):
         end = folder.surveys[name].seconds
         found[name] = [NamedEvent(on, min(off, end), corpus.classes[label]) for on, off, label in events]
-    for name, path in tracks.items():
-        write_track(path, found[name], form, mel.sample_rate)
-    if not tracks:
-        write_table(out, {name: ClipLabels("times", events) for name, events in found.items()})
-    fitting.remove_checkpoints(outputs[0])
-    if tagged := len(folder.surveys) - len(given):
-        say(f"Note: files with tags alone have no order to align, and are left out: {tagged:,}")
-    say(f"Wrote {out}. Files: {len(found):,}; events: {sum(map(len, found.values())):,}")
     return found
 
 

@@ -3,33 +3,48 @@
 import argparse
 import io
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
 from sedlib.detection import FORMATS, detect_files
 from sedlib.detector import Detector
 from sedlib.labelfiles import InputError
+from sedlib.labelfiles.labels import UNLISTED
 from sedlib.scoring import evaluate, score_text
+from sedlib.storage import error_line, memory_for
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     """Run a command. Each failure is one line on standard error, and the exit status is then 1."""
-    arguments = vars(_parser().parse_args(argv))
+    arguments = _arguments(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
         arguments.pop("run")(**arguments)
     except InputError as error:
         sys.exit("\n".join(map(_line, error.problems)))
-    except (ValueError, OSError, FloatingPointError) as error:
-        sys.exit(_line(str(error)))
+    except (ValueError, OSError, FloatingPointError, MemoryError) as error:
+        sys.exit(_line(error_line(error) or "there is not enough memory"))
     except KeyboardInterrupt:
         print(_line("stopped; `train`, `align`, `fetch` and `book` resume if run again"), file=sys.stderr)
         sys.exit(130)
+
+
+def _arguments(argv: Sequence[str] | None) -> dict[str, Any]:
+    parser = _parser()
+    parsed, rest = parser.parse_known_args(argv)
+    # Once argparse has seen an option, it has given up on any optional LABELS.
+    if getattr(parsed, "labels", None) == [] and not any(word.startswith("-") for word in rest):
+        parsed.labels = [Path(word) for word in rest]
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return vars(parsed)
 
 
 def _train(steps: int | None, **options: object) -> None:
@@ -53,7 +68,9 @@ def _detect(
     pictures: Path | None,
     overwrite: bool,
 ) -> None:
-    detector, drawing = Detector.load(model), None
+    with memory_for(model):
+        detector = Detector.load(model)
+    drawing = None
     if pictures:
         from sedlib.report.picture import save_picture
 
@@ -66,6 +83,7 @@ def _detect(
         scores=scores,
         pictures=drawing,
         overwrite=overwrite,
+        keep=[model],
         complain=lambda problem: print(_line(problem), file=sys.stderr),
     )
     if found:
@@ -74,10 +92,13 @@ def _detect(
         sys.exit(1)
 
 
-def _evaluate(reference: Path, estimate: Path, segment: float, collar: float, as_json: bool) -> None:
-    scores = evaluate(reference, estimate, segment=segment, collar=collar)
+def _evaluate(
+    reference: Path, estimate: Path, segment: float, collar: float, as_json: bool, **options: Any
+) -> None:
+    with memory_for(estimate):
+        scores = evaluate(reference, estimate, segment=segment, collar=collar, **options)
     if as_json:
-        print(json.dumps(scores, indent=2))
+        _say(json.dumps(scores, indent=2))
         return
     for note in scores["notes"]:
         _say(f"Note on the {note}")
@@ -110,7 +131,12 @@ def _book(folder: Path) -> None:
 
 
 def _say(text: str) -> None:
-    tqdm.write("\n".join(map(_printable, text.split("\n"))))
+    try:
+        tqdm.write("\n".join(map(_printable, text.split("\n"))))
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again as it exits
+        if not isinstance(error, BrokenPipeError):  # a reader that has seen enough stops no work
+            raise OSError(error.errno, error.strerror, "standard output") from None
 
 
 def _line(problem: str) -> str:
@@ -131,10 +157,24 @@ def _parser() -> argparse.ArgumentParser:
         added.set_defaults(run=run)
         return added
 
-    def learner(run: object, name: str, purpose: str) -> Callable:
+    def reads_labels(add: Callable) -> None:
+        add("--label-column", metavar="NAME", help="the column, or the TextGrid tier, that holds the classes")
+        add("--label", metavar="CLASS", help="the class of every row, in tables that name none")
+        add("--threshold", type=float, metavar="P", help="the least confidence at which a table's row counts")
+
+    def learner(run: object, name: str, purpose: str, labels: str) -> Callable:
         add = command(run, name, purpose).add_argument
         add("audio", type=Path, metavar="AUDIO_DIR", help="the folder of recordings")
-        add("labels", type=Path, nargs="+", metavar="LABELS", help="tables, or Audacity or Raven folders")
+        without = "; with none, each folder in AUDIO_DIR is a class" if labels == "*" else ""
+        add(
+            "labels",
+            type=Path,
+            nargs=labels,
+            metavar="LABELS",
+            help=f"label files, or folders of them{without}",
+        )
+        reads_labels(add)
+        add("--unlisted", choices=UNLISTED, default="skip", help="audio with no labels (default: skip)")
         add("--seed", type=int, default=0, metavar="N", help="of all that is random (default: 0)")
         add("--sample-rate", type=int, metavar="HZ", help="default: chosen to suit the sounds")
         add("--frame-rate", type=float, metavar="N", help="frames a second (default: chosen likewise)")
@@ -148,7 +188,7 @@ def _parser() -> argparse.ArgumentParser:
         add("--format", dest="form", choices=FORMATS, default="table", help="default: a DCASE table")
         add("--overwrite", action="store_true", help="replace files that exist")
 
-    add = learner(_train, "train", "train a detector on tags, order or times, or on a mixture")
+    add = learner(_train, "train", "train a detector on tags, order or times, or on a mixture", "*")
     add("--out", type=Path, required=True, metavar="MODEL", help="the model file to write")
     add(
         "--features", choices=("logmel", "whisper"), default="logmel", help="whisper helps when clips are few"
@@ -159,7 +199,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--layer", type=int, metavar="N", help="of the encoder, from 1 (default: a quarter of the way up)")
     add("--overwrite", action="store_true", help="replace MODEL if it exists")
 
-    writes_events(learner(_align, "align", "find the times of events whose order is known"))
+    writes_events(learner(_align, "align", "find the times of events whose order is known", "+"))
 
     add = command(_detect, "detect", "find the events in recordings").add_argument
     add("model", type=Path, metavar="MODEL", help="from sedlib train")
@@ -179,6 +219,8 @@ def _parser() -> argparse.ArgumentParser:
         metavar="SECONDS",
         help="the tolerance of an event (default: 0.2)",
     )
+    reads_labels(add)
+    add("--unlisted", choices=UNLISTED, help="what to make of clips that only the estimate has")
     add("--json", dest="as_json", action="store_true", help="print JSON, with scores as fractions")
 
     add = command(_fetch, "fetch", "download corpora into SEDLIB_DATA, or the user's cache").add_argument

@@ -15,16 +15,19 @@ from sedlib.data.copies import Clips, steady_noises, varied_copies
 from sedlib.data.corpus import Clip, Corpus
 from sedlib.data.folder import Folder, open_folder
 from sedlib.data.splitting import folder_corpus
+from sedlib.detection import check_results
 from sedlib.detector import Detector, smooth
 from sedlib.embeddings import Whisper
 from sedlib.embeddings.whisper import DEFAULT
-from sedlib.labelfiles.read import Paths
+from sedlib.labelfiles.labels import Reading
+from sedlib.labelfiles.read import Paths, as_paths
 from sedlib.labels import frames_to_events
 from sedlib.models import CRNN
 from sedlib.planning import check_options, choose_mel, suited_recipe
 from sedlib.recipe import Recipe
-from sedlib.scoring import count_levels, describe, score_text
-from sedlib.storage import check_output
+from sedlib.scoring import Scored, count_levels, describe, score_text
+from sedlib.settings import changed_recipe
+from sedlib.storage import claimed, memory_for
 from sedlib.training import Progress, load_clips, resolve_device, train
 from sedlib.tuning import tune_rule
 
@@ -67,7 +70,7 @@ class Fit(NamedTuple):
 
 def fit(
     audio: str | Path,
-    labels: Paths,
+    labels: Paths | None,
     out: str | Path,
     *,
     seed: int = 0,
@@ -76,6 +79,10 @@ def fit(
     layer: int | None = None,
     sample_rate: int | None = None,
     frame_rate: float | None = None,
+    label_column: str | None = None,
+    label: str | None = None,
+    threshold: float | None = None,
+    unlisted: str = "skip",
     skip_missing: bool = False,
     overwrite: bool = False,
     device: str = "auto",
@@ -84,43 +91,54 @@ def fit(
 ) -> Fit:
     """Train a detector on a folder of `audio` and its `labels`, and save it to `out`.
 
-    The options are those of ``sedlib train``; `say` gets each line of its account, and `changes` replace
-    fields of the `Recipe`. An interrupted run resumes when it is called again with the same data and options.
+    If `labels` is None, each folder in `audio` is a class. The options are those of ``sedlib train``; `say`
+    gets each line of its account, and `changes` replace fields of the `Recipe`. An interrupted run resumes
+    when it is called again with the same data and options.
     """
     out = Path(out)
     check_options(seed, sample_rate, frame_rate)
     one_of("features", features, RECIPES)
-    recipe, where = replace(RECIPES[features], **changes), resolve_device(device)
-    check_output(out, overwrite=overwrite)
-    whisper = _encoder(features, encoder, layer, sample_rate, frame_rate)
-    folder = open_folder(Path(audio), labels, skip_missing=skip_missing)
-    for line in folder.summary():
-        say(line)
+    recipe, where = changed_recipe(RECIPES[features], changes), resolve_device(device)
+    encoder_files = list(Path(encoder).glob("*")) if encoder else []
+    check_results([out], [*as_paths(labels or ()), *encoder_files], overwrite=overwrite)
+    with claimed(out), memory_for(audio):
+        whisper = _encoder(features, encoder, layer, sample_rate, frame_rate)
+        reading = Reading(label_column, label, threshold)
+        folder = open_folder(
+            Path(audio), labels, skip_missing=skip_missing, unlisted=unlisted, reading=reading
+        )
+        check_results([out], folder.labels.files, overwrite=overwrite)
+        for line in folder.summary():
+            say(line)
 
-    mel = choose_mel(folder, recipe, whisper and whisper.to(where), sample_rate, frame_rate, say)
-    stride = recipe.architecture.stride
-    corpus = folder_corpus(folder, mel, stride, seed=seed, splits=["validation"], encoder=whisper)
-    recipe = replace(suited_recipe(recipe, corpus, folder, say), **changes)
+        mel = choose_mel(folder, recipe, whisper and whisper.to(where), sample_rate, frame_rate, say)
+        stride = recipe.architecture.stride
+        corpus = folder_corpus(folder, mel, stride, seed=seed, splits=["validation"], encoder=whisper)
+        recipe = replace(suited_recipe(recipe, corpus, folder, say), **changes)
+        _say_sizes(corpus, say)
+
+        first, whole = _enlarged(corpus, whisper, folder) if whisper else (corpus, None)
+        network, progress = train_beside(out, first, recipe, seed, device, say)
+        rule = tune_rule(network, corpus, whisper and whisper.cpu())
+        detector = validated = rule.detector(network, corpus, whisper)
+        if whole:  # it is quick, and where clips are few, every one counts
+            say("Training again on all the clips. The thresholds and scores are the first network's.")
+            network = train_beside(out, whole, recipe, seed, device, say, scored=False)[0]
+            detector = rule.detector(network, corpus, whisper)
+        detector.save(out, overwrite=overwrite)
+        remove_checkpoints(out)
+
+        say(f"Saved {out}")
+        scores = _validate(validated, load_clips(corpus.splits["validation"]), say)
+    return Fit(detector, recipe, progress, scores)
+
+
+def _say_sizes(corpus: Corpus, say: Callable) -> None:
     unseen = np.array(corpus.classes)[~corpus.splits["validation"].tags.any(axis=0)]
     if len(unseen):
         say(f"Note: these classes are in too few clips to validate: {', '.join(unseen)}")
     sizes = {name: len(split) for name, split in corpus.splits.items()}
     say("Training on {train:,} clips, and validating on {validation:,}".format(**sizes))
-
-    first, whole = _enlarged(corpus, whisper, folder) if whisper else (corpus, None)
-    network, progress = train_beside(out, first, recipe, seed, device, say)
-    rule = tune_rule(network, corpus, whisper and whisper.cpu())
-    detector = validated = rule.detector(network, corpus, whisper)
-    if whole:  # it is quick, and where clips are few, every one counts
-        say("Training again on all the clips, for the same thresholds. The scores are the first network's.")
-        network = train_beside(out, whole, recipe, seed, device, say, scored=False)[0]
-        detector = rule.detector(network, corpus, whisper)
-    detector.save(out, overwrite=overwrite)
-    remove_checkpoints(out)
-
-    say(f"Saved {out}")
-    scores = _validate(validated, load_clips(corpus.splits["validation"]), say)
-    return Fit(detector, recipe, progress, scores)
 
 
 def train_beside(
@@ -182,8 +200,9 @@ def _validate(detector: Detector, clips: list[Clip], say: Callable) -> dict[str,
     """Score the detector's events as ``sedlib evaluate`` would, and give an account by class."""
     probs = (smooth(detector.probabilities(clip.features), detector.smoothing) for clip in clips)
     found = [frames_to_events(p >= detector.thresholds, detector.frame_rate) for p in probs]
-    true, timed = [clip.events for clip in clips], [clip.known == "times" for clip in clips]
-    scores = describe(count_levels(found, true, timed, len(detector.classes)), detector.classes)
+    pairs = zip(found, clips, strict=True)
+    scored = [Scored(events, clip.events, clip.known == "times") for events, clip in pairs]
+    scores = describe(count_levels(scored, len(detector.classes)), detector.classes)
     rule = {"threshold": [f"{threshold:.2f}" for threshold in detector.thresholds]}
     for title, widths in (("mean (s)", detector.averaging), ("median (s)", detector.smoothing)):
         rule[title] = [f"{width / detector.frame_rate:.2f}" if width > 1 else "-" for width in widths]

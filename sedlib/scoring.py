@@ -1,84 +1,181 @@
 """Scoring one label file against another: what ``sedlib evaluate`` does."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from sedlib.checks import one_of
 from sedlib.event_metrics import event_counts, segment_counts
-from sedlib.labelfiles import ClipLabels, InputError
-from sedlib.labelfiles.names import pair_names
-from sedlib.labelfiles.read import Paths, as_paths, gather_labels
-from sedlib.labels import Event, events_to_tags
+from sedlib.labelfiles import ClipLabels, InputError, Labels
+from sedlib.labelfiles.labels import UNLISTED, Reading
+from sedlib.labelfiles.names import pair_names, unlisted_names
+from sedlib.labelfiles.read import LabelFiles, Paths, as_paths
+from sedlib.labels import Event, events_to_tags, frame_span
 from sedlib.metrics import Counts, count_errors
+from sedlib.spans import Span, join_spans, outside, share_inside
 
 LEVELS = ("tagging", "segment", "event")
 
 
+class Scored(NamedTuple):
+    """The events `found` in a clip and the `true` ones; whether both are `timed`; and its `unknown` spans."""
+
+    found: Sequence[Event]
+    true: Sequence[Event]
+    timed: bool
+    unknown: Sequence[Span] = ()
+
+
 def evaluate(
-    reference: Paths, estimate: Paths, *, segment: float = 1.0, collar: float = 0.2
+    reference: Paths,
+    estimate: Paths,
+    *,
+    segment: float = 1.0,
+    collar: float = 0.2,
+    unlisted: str | None = None,
+    label_column: str | None = None,
+    label: str | None = None,
+    threshold: float | None = None,
 ) -> dict[str, Any]:
     """Tagging, segment and event scores of the clips that the reference lists, as in ``evaluate --json``.
 
     A clip that the estimate lacks has no detections. Segments and events are scored on the clips that have
     times in both. `segment` and `collar` are in seconds. The result also has ``notes`` on what was read.
+
+    Clips that only the estimate has are scored as ``"empty"`` or left out (``"skip"``), as `unlisted` says.
+    It must say, if they hold detections and the reference is of a kind that lists no empty clips. The other
+    options are those of `sedlib.labelfiles.read_labels`, and apply to both sides.
     """
     for name, value, least in (("segment", segment, 0.001), ("collar", collar, 0)):
         if not least <= value < math.inf:
             raise ValueError(f"the {name} must be a number of seconds, {least} or more; got {value}")
-    true, found = gather_labels(reference), gather_labels(estimate)
-    paired = pair_names(true, found.clips)
-    true_name, found_name = as_paths(reference)[0], as_paths(estimate)[0]
-    problems = list(dict.fromkeys(true.problems + found.problems))
-    if not problems and not true.clips:
-        problems.append(f"{true_name}: the reference lists no clips")
-    if not problems and found.classes and not paired:
-        example = next(iter(found.clips))
-        problems.append(f"{found_name}: none of its clips, such as {example}, is in {true_name}")
-    if problems:
-        raise InputError(problems)
-    found.note("clips that the reference lacks, left out", sorted(found.clips.keys() - set(paired.values())))
-    found.note(
-        "clips that it lacks, taken to have no events", [name for name in true.clips if name not in paired]
-    )
+    if unlisted is not None:
+        one_of("unlisted", unlisted, UNLISTED)
+    true_files = LabelFiles.read(reference, Reading(label_column, label, threshold))
+    found_files = LabelFiles.read(estimate, Reading(label_column, label, threshold, detections=True))
+    true_files.check_column(found_files)
+    true, found = true_files.labels(found_files.names), found_files.labels(true_files.names)
+    _pair_clips(true, found, reference, estimate, unlisted)
 
-    nothing = ClipLabels(next((clip.known for clip in found.clips.values()), "times"), [])
-    found.clips = {name: found.clips[paired[name]] if name in paired else nothing for name in true.clips}
     found.note("classes that the reference lacks", sorted(set(found.classes) - set(true.classes)))
     classes = sorted({*true.classes, *found.classes})
     numbers = {name: number for number, name in enumerate(classes)}
-    guessed, real = ([clip.numbered(numbers) for clip in side.clips.values()] for side in (found, true))
-    timed = [true.clips[name].known == found.clips[name].known == "times" for name in true.clips]
-    counts = count_levels(guessed, real, timed, len(classes), segment=segment, collar=collar)
+    clips = [part for name in true.clips for part in _parts(found.clips[name], true.clips[name], numbers)]
+    counts = count_levels(clips, len(classes), segment=segment, collar=collar)
     return describe(counts, classes) | {
-        "clips": len(timed),
-        "timed_clips": sum(timed),
+        "clips": len(clips),
+        "timed_clips": sum(clip.timed for clip in clips),
         "segment_seconds": segment,
         "collar_seconds": collar,
         "notes": [f"reference: {n}" for n in true.notes] + [f"estimate: {n}" for n in found.notes],
     }
 
 
-def count_levels(
-    found: Sequence[Sequence[Event]],
-    true: Sequence[Sequence[Event]],
-    timed: Sequence[bool],
-    classes: int,
-    *,
-    segment: float = 1.0,
-    collar: float = 0.2,
-) -> dict[str, Counts]:
-    """The errors in tagging every clip, and in the segments and events of any `timed` ones."""
-    tags = ([events_to_tags(events, classes) for events in side] for side in (found, true))
-    counts = {"tagging": count_errors(*tags)}
-    if any(timed):
-        found, true = (
-            [events for events, has in zip(side, timed, strict=True) if has] for side in (found, true)
+def _pair_clips(true: Labels, found: Labels, reference: Paths, estimate: Paths, unlisted: str | None) -> None:
+    """Leave both sides with the same clips, under the reference's names."""
+    paired = pair_names(true, {name: clip.alias for name, clip in found.clips.items()})
+    extra = unlisted_names(true, found.clips.keys() - set(paired.values()))
+    if problems := list(dict.fromkeys(true.problems + found.problems)):
+        raise InputError(problems)
+    true_name, found_name = as_paths(reference)[0], as_paths(estimate)[0]
+    if not true.clips:
+        raise InputError([f"{true_name}: the reference lists no clips"])
+    if found.classes and not paired and unlisted != "empty":
+        example = next(iter(found.clips))
+        raise InputError([f"{found_name}: none of its clips, such as {example}, is in {true_name}"])
+    alarms = [name for name in extra if found.clips[name].events]
+    if alarms and true.silent_on_empty and unlisted is None:
+        raise InputError(
+            [
+                f"{true.silent_on_empty}: it does not list recordings with no events, and the estimate has "
+                f"detections in {len(alarms):,} that it lacks, such as {alarms[0]}. If those were "
+                "listened to, pass --unlisted empty to count false alarms there; if not, --unlisted skip"
+            ]
         )
-        counts["segment"] = segment_counts(found, true, classes, segment=segment)
-        counts["event"] = event_counts(found, true, classes, collar=collar)
+    if unlisted == "empty":
+        true.note("clips that it lacks, taken to have no events", extra)
+        nothing = ClipLabels(next(iter(true.clips.values())).known, [])
+        for name in extra:
+            key = name if name not in true.clips else f"{name} (estimate)"
+            true.clips[key], paired[key] = nothing, name
+    else:
+        found.note("clips that the reference lacks, left out", extra)
+    found.note("clips that it lacks, taken to have no events", [n for n in true.clips if n not in paired])
+    nothing = ClipLabels(next((clip.known for clip in found.clips.values()), "times"), [])
+    found.clips = {name: found.clips[paired[name]] if name in paired else nothing for name in true.clips}
+
+
+def _parts(found: ClipLabels, true: ClipLabels, numbers: dict[str, int]) -> Iterator[Scored]:
+    """A clip; or each of its tagged windows, if the estimate says when its classes occur."""
+    if not true.windows or (found.known != "times" and not found.windows):
+        timed = true.known == found.known == "times"
+        yield Scored(found.numbered(numbers), true.numbered(numbers), timed, true.unknown)
+        return
+    same_window = {(start, end): tags for start, end, tags in found.windows}
+    heard = [(start, end, tag) for start, end, tags in found.windows for tag in tags]
+    by_class = defaultdict(list)
+    for start, end, name in heard if found.windows else found.events:
+        by_class[name].append((start, end))
+    spans = {name: join_spans(parts) for name, parts in by_class.items()}
+    for start, end, tags in true.windows:
+        guessed = same_window.get((start, end))
+        if guessed is None:
+            guessed = frozenset(name for name in spans if share_inside(start, end, spans[name]) > 1e-6)
+        yield Scored(
+            [Event(0, 1, numbers[n]) for n in guessed], [Event(0, 1, numbers[n]) for n in tags], False
+        )
+
+
+def count_levels(
+    clips: Sequence[Scored], classes: int, *, segment: float = 1.0, collar: float = 0.2
+) -> dict[str, Counts]:
+    """The errors in tagging every clip, and in the segments and events of any timed ones.
+
+    A segment that touches an unknown span is not scored, nor is an event that lies mostly in one.
+    """
+    found = [events_to_tags(_judged_tags(clip), classes) for clip in clips]
+    true = [events_to_tags(clip.true, classes) for clip in clips]
+    counts = {"tagging": count_errors(found, true)}
+    if timed := [clip for clip in clips if clip.timed]:
+        counts["segment"] = segment_counts(
+            [_known_segments(clip.found, clip.unknown, segment) for clip in timed],
+            [_known_segments(clip.true, clip.unknown, segment) for clip in timed],
+            classes,
+            segment=segment,
+        )
+        counts["event"] = event_counts(
+            [_known_events(clip.found, clip.unknown) for clip in timed],
+            [_known_events(clip.true, clip.unknown) for clip in timed],
+            classes,
+            collar=collar,
+        )
     return counts
+
+
+def _judged_tags(clip: Scored) -> Sequence[Event]:
+    """A detection in an unknown span may be right, and so is never a false tag."""
+    if not clip.unknown:
+        return clip.found
+    present = {event.label for event in clip.true}
+    right = [event for event in clip.found if event.label in present]
+    return [*right, *_known_events(clip.found, clip.unknown)] if clip.timed else right
+
+
+def _known_events(events: Sequence[Event], unknown: Sequence[Span]) -> Sequence[Event]:
+    if not unknown:
+        return events
+    return [event for event in events if share_inside(event.onset, event.offset, unknown) < 0.5]
+
+
+def _known_segments(events: Sequence[Event], unknown: Sequence[Span], segment: float) -> Sequence[Event]:
+    if not unknown:
+        return events
+    edges = (frame_span(Event(start, end, 0), 1 / segment) for start, end in unknown)
+    holes = join_spans((first * segment, end * segment) for first, end in edges)
+    return [Event(*part, label) for onset, offset, label in events for part in outside(onset, offset, holes)]
 
 
 def describe(counts: Mapping[str, Counts], classes: Sequence[str]) -> dict[str, Any]:

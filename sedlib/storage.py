@@ -1,12 +1,18 @@
 """Where sedlib keeps its files, and how it writes them."""
 
+import errno
 import os
+import re
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pooch
+from filelock import FileLock, Timeout
+
+# PyTorch and Python's threads report a lack of memory as a RuntimeError.
+_NO_MEMORY = re.compile(r"allocate memory|out of memory|not enough memory|bad_alloc|can't start new thread")
 
 
 def cache_folder() -> Path:
@@ -21,22 +27,96 @@ def data_folder() -> Path:
 
 @contextmanager
 def atomic(path: Path, *, overwrite: bool = True) -> Iterator[Path]:
-    """Yield a scratch path that becomes `path` only if the block finishes."""
+    """Yield a scratch path that becomes `path` only if the block finishes.
+
+    An error in writing, such as a full disk, names `path`.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}.part{path.suffix}")  # torch.save needs a suffix
     try:
         yield scratch
         _refuse_existing(path, overwrite)
+        if not overwrite:
+            path.touch(exist_ok=False)  # of two processes that got this far, only one succeeds
         scratch.replace(path)
+    except OSError as error:
+        if error.errno and str(error.filename or scratch) == str(scratch):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
+
+
+@contextmanager
+def claimed(path: Path) -> Iterator[None]:
+    """Keep other commands from working towards the same file. A claim ends with its process."""
+    name = path.with_name(f".{path.name[:60]}.lock")
+    lock = FileLock(name)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise FileExistsError(f"{path} is being written by another command; choose another name") from None
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows removes it on release
+            name.unlink()
+        lock.release()
+
+
+@contextmanager
+def memory_for(path: object) -> Iterator[None]:
+    """Turn a lack of memory, however it is reported, into a MemoryError that names a file."""
+    try:
+        yield
+    except (MemoryError, OSError, RuntimeError) as error:
+        if isinstance(error, _NamedMemoryError) or not _lacks_memory(error):
+            raise
+        raise _NamedMemoryError(f"{path}: there is not enough memory to work on this") from None
+
+
+class _NamedMemoryError(MemoryError):
+    """The innermost file is the one to name."""
+
+
+def _lacks_memory(error: Exception) -> bool:
+    if isinstance(error, OSError):
+        return error.errno == errno.ENOMEM
+    return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))
+
+
+def error_line(error: Exception) -> str:
+    """An error's message, with the file first."""
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)
+
+
+def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path] = (), *, overwrite: bool) -> None:
+    """Refuse now a file that is one of the `inputs`, is named twice, or could not be written later."""
+    existing = {_identity(path): path for path in outputs if os.path.exists(path)}
+    for path in inputs if existing else ():
+        if os.path.exists(path) and _identity(path) in existing:
+            raise ValueError(
+                f"{existing[_identity(path)]} is read by this same command, and would be written over; "
+                "choose another name"
+            )
+    seen = set()
+    for path in outputs:
+        check_output(path, overwrite=overwrite)
+        if (real := os.path.realpath(path)) in seen:
+            raise ValueError(f"{path} would be written twice by this same command; choose another name")
+        seen.add(real)
 
 
 def check_output(path: Path, *, overwrite: bool) -> None:
     """Refuse now a file that could not be written after the work is done."""
     _refuse_existing(path, overwrite)
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+    folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
+    if not (os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK)):
         raise PermissionError(f"{path}: cannot write in {folder}")
 
 
@@ -46,8 +126,20 @@ def check_format(path: Path, version: int, known: int) -> None:
         raise ValueError(f"{path} has format {version}, and this sedlib reads {known}; upgrade sedlib")
 
 
+def _identity(path: Path) -> tuple[int, int]:
+    """The same for every name of a file: through a link, or in other letter case."""
+    found = path.stat()
+    return found.st_dev, found.st_ino
+
+
 def _refuse_existing(path: Path, overwrite: bool) -> None:
-    if path.exists() and not path.is_file():
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError):  # any other error, such as a loop of links, stands
+        if path.is_symlink():
+            raise FileExistsError(f"{path} is a link that leads nowhere; choose another name") from None
+        return
+    if not path.is_file():
         raise IsADirectoryError(f"{path} is {'a folder' if path.is_dir() else 'no plain file'}; name a file")
-    if path.exists() and not overwrite:
+    if not overwrite:
         raise FileExistsError(f"{path} exists already; choose another name, or pass --overwrite")

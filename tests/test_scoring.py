@@ -110,3 +110,85 @@ def test_the_dcase_2017_test_set(reference):
     assert (scores["clips"], scores["segment"]["tp"]) == (488, 4366) and "dropped: 36" in scores["notes"][0]
     scores = evaluate(folder / "groundtruth_weak_label_testing_set.csv", folder / "testing_set.csv")
     assert (scores["tagging"]["tp"], scores["tagging"]["f1"]) == (606, 1)
+
+
+RAVEN = "Selection,Begin Time (s),End Time (s),Begin Path,File Offset (s),Species\n"
+
+
+def scored(tmp_path, true, found, **options):
+    (tmp_path / "true.csv").write_text(true)
+    (tmp_path / "found.csv").write_text(found)
+    return evaluate(tmp_path / "true.csv", tmp_path / "found.csv", **options)
+
+
+def errors(scores, level):
+    return tuple(scores[level][key] for key in ("tp", "fp", "fn"))
+
+
+def test_a_reference_that_lists_no_empty_files_hides_no_false_alarms(tmp_path):
+    true, found = (
+        RAVEN + "1,1,2,D:\\marsh\\0.wav,1,A\n",
+        HEAD + "".join(f"{i}.wav,1,2,A\n" for i in range(10)),
+    )
+    with pytest.raises(InputError, match=r"detections in 9 that it lacks.*--unlisted empty.*--unlisted skip"):
+        scored(tmp_path, true, found)
+    assert errors(scored(tmp_path, true, found, unlisted="empty"), "event") == (1, 9, 0)
+    assert errors(scored(tmp_path, true, found, unlisted="skip"), "event") == (1, 0, 0)
+    assert errors(scored(tmp_path, true, HEAD + "0.wav,1,2,A\n1.wav,,,\n"), "event") == (1, 0, 0)
+
+    (tmp_path / "tracks").mkdir()
+    (tmp_path / "tracks/0.txt").write_text("1\t2\tA\n")
+    (tmp_path / "found.csv").write_text(found)
+    with pytest.raises(InputError, match="tracks: it does not list recordings with no events"):
+        evaluate(tmp_path / "tracks", tmp_path / "found.csv")
+    assert evaluate(tmp_path / "tracks/0.txt", tmp_path / "found.csv")["clips"] == 1
+
+
+def test_a_clip_with_no_verdict_is_not_taken_for_empty(tmp_path):
+    true, found = "file,A\na,1\nb,\nc,0\n", HEAD + "a.wav,1,2,A\nb.wav,1,2,A\nd.wav,1,2,A\n"
+    assert errors(scored(tmp_path, true, found, unlisted="empty"), "tagging") == (1, 1, 0)
+
+
+def test_swapped_recordings_score_nothing(tmp_path):
+    head = "take,begin,finish,species\n"
+    scores = scored(tmp_path, head + "a.wav,1,2,A\nb.wav,3,4,B\n", head + "b.wav,1,2,A\na.wav,3,4,B\n")
+    assert errors(scores, "event") == (0, 2, 2)
+
+
+def test_whole_paths_find_their_sites(tmp_path):
+    true, found = HEAD + "north/a.wav,1,2,A\nsouth/a.wav,,,\n", RAVEN + "1,1,2,/card/south/a.wav,1,A\n"
+    assert errors(scored(tmp_path, true, found), "event") == (0, 1, 1)
+    assert errors(scored(tmp_path, HEAD + "moved/a.wav,1,2,A\n", found), "event") == (1, 0, 0)
+
+
+@pytest.mark.parametrize(
+    "name", ["abcdefghijk_30000.wav", "Yabcdefghijk_30.000_40.000.wav", "Yabcdefghijk.m4a"]
+)
+def test_audioset_s_segments_find_their_audio(tmp_path, name):
+    true = "segment_id,start_time_seconds,end_time_seconds,label\nabcdefghijk_30000,1,2,A\n"
+    assert errors(scored(tmp_path, true, f"{HEAD}{name},1,2,A\n"), "event") == (1, 0, 0)
+
+
+def test_nothing_is_scored_in_an_unknown_span(tmp_path):
+    true = RAVEN + "1,1,2,a,1,A\n2,3.2,3.8,a,3.2,\n"
+    scores = scored(tmp_path, true, HEAD + "a,1,2,A\na,3.1,3.9,B\n")
+    assert [errors(scores, level) for level in ("tagging", "segment", "event")] == [(1, 0, 0)] * 3
+    scores = scored(tmp_path, true, HEAD + "a,1,2,A\na,3,6,B\n")
+    assert [errors(scores, level)[1] for level in ("tagging", "segment", "event")] == [1, 2, 1]
+
+
+def test_tagged_windows_are_scored_one_by_one(tmp_path):
+    true = "file,start_time,end_time,A,B\na,0,3,1,0\na,3,6,0,1\na,6,9,0,0\n"
+    scores = scored(tmp_path, true, HEAD + "a,2,3,A\na,1,2,B\na,20,21,A\n")
+    assert (errors(scores, "tagging"), scores["clips"], scores["segment"]) == ((1, 1, 1), 3, None)
+    overlapping = true + "a,1.5,4.5,0,0\n"
+    assert errors(scored(tmp_path, overlapping, overlapping), "tagging") == (2, 0, 0)
+    assert errors(scored(tmp_path, true, "file,tags\na,A\n"), "tagging") == (1, 0, 1)
+
+
+def test_an_estimate_s_confidences_need_no_threshold_and_may_have_one(tmp_path):
+    true, found = HEAD + "a,0,1,bird\n", HEAD[:-1] + ",confidence\na,0,1,car,0.02\na,0,1,bird,0.95\n"
+    assert errors(scored(tmp_path, true, found), "event") == (1, 1, 0)
+    assert errors(scored(tmp_path, true, found, threshold=0.5), "event") == (1, 0, 0)
+    with pytest.raises(InputError, match="--threshold"):
+        scored(tmp_path, found, true)

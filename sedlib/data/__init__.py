@@ -17,7 +17,7 @@ from sedlib.data.model_labelled import labels_file, model_labelled_corpus
 from sedlib.data.noise import RATE
 from sedlib.data.official import OFFICIAL, official_contents, official_corpus
 from sedlib.data.recordings import recorded_corpus
-from sedlib.data.splitting import folder_corpus
+from sedlib.data.splitting import folder_corpus, has_long_files
 from sedlib.data.subsets import smaller_corpus
 from sedlib.data.survey import mel_at
 from sedlib.embeddings import Extractor
@@ -107,7 +107,8 @@ def corpus_contents(name: str, mel: Mel | None = None) -> str:
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()[:12]
         return digest + corpus_contents(source_of(name), mel)
-    return contents_digest(name)
+    # Stored runs without this mark may have pieces of one long file in two splits, and must not be reused.
+    return contents_digest(name) + ("-whole" if has_long_files(timed_folder(name)) else "")
 
 
 def source_of(name: str) -> str:

@@ -14,7 +14,7 @@ from scipy import sparse
 from sedlib.data.index import Index
 from sedlib.labelfiles import InputError, read_labels
 from sedlib.labelfiles.names import YOUTUBE, without_suffix
-from sedlib.labelfiles.rows import audioset_classes
+from sedlib.labelfiles.youtube import audioset_classes
 from sedlib.labels import Event
 
 Clips = dict[str, list[Event]]

@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+from torch import Tensor
 
-from sedlib.data.corpus import CLIPS, Clip, Corpus, Split
+from sedlib.data.corpus import CLIPS, Clip, Corpus, Split, TaggedClip
 from sedlib.data.folder import Folder, in_threads
 from sedlib.data.recordings import Excerpt, Recordings
 from sedlib.embeddings import Extractor
 from sedlib.features import Mel
-from sedlib.labelfiles import KINDS, InputError
+from sedlib.labelfiles import KINDS, InputError, Window
 from sedlib.labels import Event, events_to_tags
+from sedlib.spans import Span, outside
+from sedlib.storage import memory_for
 from sedlib.streaming import file_features
 
 PIECE = 10  # seconds; a recording with times is cut into pieces of about this length
@@ -31,31 +34,47 @@ def folder_corpus(
 ) -> Corpus:
     """Features for every clip, with a fifth of the clips set aside for each of the `splits` but ``train``.
 
-    A file's clips stay together, unless they are over a tenth of all clips. Pieces start on a multiple of
-    `stride` feature frames. A split that is set aside keeps the clips of at `most` so many files.
-    With an `encoder`, the features are its embeddings.
+    A file's clips stay together. Only where nothing is tested may those of a long file be parted, if they are
+    over a tenth of all clips. Pieces start on a multiple of `stride` feature frames. A split that is set
+    aside keeps the clips of at `most` so many files. With an `encoder`, the features are its embeddings.
     """
     classes = folder.labels.classes
     numbers = {name: number for number, name in enumerate(classes)}
 
     def load(name: str) -> list[tuple[Clip, Excerpt]]:
         labels = folder.labels.clips[name]
-        whole = CLIPS[labels.known](file_features(folder.root / name, mel, encoder), labels.numbered(numbers))
-        return _pieces(whole, name, mel.frame_rate, stride)
+        with memory_for(folder.root / name):
+            features = file_features(folder.root / name, mel, encoder)
+        if labels.windows:
+            return _windows(features, labels.windows, numbers, name, mel.frame_rate)
+        whole = CLIPS[labels.known](features, labels.numbered(numbers))
+        return _pieces(whole, labels.unknown, name, mel.frame_rate, stride)
 
-    files = in_threads(load, list(folder.labels.clips), "reading")
-    total = sum(map(len, files))
-    groups = [
-        g for pieces in files for g in ([pieces] if 10 * len(pieces) <= total else [[p] for p in pieces])
-    ]
-    if splits and len(groups) < 5:
+    files = [pieces for pieces in in_threads(load, list(folder.labels.clips), "reading") if pieces]
+    if "test" in splits and len(files) < 5:
+        raise InputError(
+            [
+                f"{folder.root}: test clips must come from other recordings than training clips, "
+                f"which takes at least 5 files; there are {len(files)}"
+            ]
+        )
+    total, groups = sum(map(len, files)), []
+    for pieces in files:
+        if "test" in splits or 10 * len(pieces) <= total:
+            groups.append(pieces)
+        else:
+            groups += [[piece] for piece in pieces]
+    if len(groups) < (5 if splits else 1):
         raise InputError([f"{folder.root}: training needs at least 5 clips, and there are {len(groups)}"])
     traits = np.array([_traits([clip for clip, _ in group], len(classes)) for group in groups])
     rng, left, chosen = np.random.default_rng([seed, 2]), np.arange(len(groups)), {}
     for count, name in enumerate(splits):
         aside = set_aside(traits[left], 1 / (5 - count), rng)
         if not aside.any():
-            raise InputError([f"{folder.root}: no class is in enough clips to spare one; each needs three"])
+            items, least = ("files", "four") if "test" in splits else ("clips", "three")
+            raise InputError(
+                [f"{folder.root}: no class is in enough {items} to spare one; each needs {least}"]
+            )
         chosen[name], left = left[aside][:most], left[~aside]
 
     def gather(members: np.ndarray) -> Split:
@@ -65,6 +84,12 @@ def folder_corpus(
     return Corpus(
         classes, mel, {name: gather(members) for name, members in {"train": left, **chosen}.items()}
     )
+
+
+def has_long_files(folder: Folder) -> bool:
+    """Whether any file is cut into pieces that are over a tenth of all the clips."""
+    counts = [max(1, round(found.seconds / PIECE)) for found in folder.surveys.values()]
+    return max(counts) > max(1, sum(counts) / 10)
 
 
 def set_aside(traits: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
@@ -90,14 +115,38 @@ def _traits(clips: Sequence[Clip], classes: int) -> np.ndarray:
     return np.r_[tags, not tags.any(), [clips[0].known == kind for kind in KINDS]]
 
 
-def _pieces(clip: Clip, name: str, frame_rate: float, stride: int) -> list[tuple[Clip, Excerpt]]:
+def _windows(
+    features: Tensor, windows: Sequence[Window], numbers: dict[str, int], name: str, frame_rate: float
+) -> list[tuple[Clip, Excerpt]]:
+    """A tagged clip for each window of a file."""
+    clips: list[tuple[Clip, Excerpt]] = []
+    for start, end, tags in windows:
+        first = min(round(start * frame_rate), len(features) - 1)
+        last = max(round(end * frame_rate), first + 1)
+        events = [Event(0, 1, numbers[tag]) for tag in sorted(tags)]
+        excerpt = Excerpt(name, events, first / frame_rate, last / frame_rate)
+        clips.append((TaggedClip(features[first:last], events), excerpt))
+    return clips
+
+
+def _pieces(
+    clip: Clip, unknown: Sequence[Span], name: str, frame_rate: float, stride: int
+) -> list[tuple[Clip, Excerpt]]:
+    """A file with times, cut into pieces that leave out its `unknown` spans."""
     frames = len(clip.features)
-    count = round(frames / frame_rate / PIECE)
-    if clip.known != "times" or count < 2:
+    if clip.known != "times" or (round(frames / frame_rate / PIECE) < 2 and not unknown):
         return [(clip, Excerpt(name, clip.events))]
-    size, pieces = stride * math.ceil(frames / count / stride), []
-    times = np.array(clip.events).reshape(-1, 3)
-    for first, last in pairwise([*range(0, frames, size), frames]):
+    cuts: list[tuple[int, int]] = []
+    for start, end in outside(0, math.inf, unknown):
+        first = stride * math.ceil(start * frame_rate / stride)
+        last = math.floor(min(end * frame_rate, frames))
+        if last - first >= 2 * stride:
+            count = max(1, round((last - first) / frame_rate / PIECE))
+            size = stride * math.ceil((last - first) / count / stride)
+            cuts += pairwise([*range(first, last, size), last])
+
+    times, pieces = np.array(clip.events).reshape(-1, 3), []
+    for first, last in cuts:
         start, end = first / frame_rate, last / frame_rate
         inside = times[(times[:, 0] < end) & (times[:, 1] > start)].tolist()
         events = [Event(max(a, start) - start, min(b, end) - start, int(c)) for a, b, c in inside]

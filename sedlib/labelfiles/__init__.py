@@ -1,6 +1,6 @@
-"""Label files: native tables, DCASE 2017, DESED and AudioSet files, and Audacity and Raven files."""
+"""Label files: native tables, those of other tools and corpora, and one folder a class."""
 
-from sedlib.labelfiles.labels import KINDS, ClipLabels, InputError, Labels, NamedEvent
+from sedlib.labelfiles.labels import KINDS, ClipLabels, InputError, Labels, NamedEvent, Window
 from sedlib.labelfiles.read import read_labels
 from sedlib.labelfiles.write import write_audacity, write_raven, write_table
 
@@ -10,6 +10,7 @@ __all__ = [
     "InputError",
     "Labels",
     "NamedEvent",
+    "Window",
     "read_labels",
     "write_audacity",
     "write_raven",

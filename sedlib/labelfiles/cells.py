@@ -1,4 +1,4 @@
-"""The contents of a cell: a time, a class, a list of tags or a sequence."""
+"""The contents of a cell: a time, a class, a list of tags, a sequence or a verdict."""
 
 import csv
 import re
@@ -6,30 +6,61 @@ import unicodedata
 from functools import lru_cache
 
 from sedlib.labelfiles.labels import NamedEvent
-from sedlib.labelfiles.sheet import is_number
+from sedlib.spans import Span
 
 MAX_SECONDS = 31 * 24 * 3600
 MAX_NAME = 200  # characters in the name of a class
+MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "None", "NULL", "null"})
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _TOKEN = re.compile(rf"<(/?)(.{{1,{MAX_NAME}}}?)>(?=[\s,<]|$)|([^\s,]+)")
-_STRING = "'[^']*'|\"[^\"]*\""
-_PYTHON_LIST = re.compile(rf"\[({_STRING}|[,\s])*\]")  # as pandas saves one
+_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_STRINGS = rf"(?:(?:np\.str_\()?(?:{_STRING})\)?|[,\s])*"
+# A list, a set or a tuple as Python, numpy, JSON or R prints one; or one of numbers.
+_PRINTED_LIST = re.compile(rf"\[{_STRINGS}\]|\{{{_STRINGS}\}}|(?:c|set)?\({_STRINGS}\)|character\(0\)")
+_BRACKETED = re.compile(r"\[([^\[\]]*)\]")
+
+_SURE = "present presence correct right accept accepted tp truepositive pos positive"
+_NOT = "absent absence notpresent incorrect wrong reject rejected fp falsepositive neg negative"
+_UNSURE = "unk unknown unsure uncertain maybe ?"
+_YES = "true t yes y x ✓ ✔ valid wahr vrai verdadero ja oui"
+_NO = "false f no n invalid falsch faux falso nein non"
+# Words that can only be a verdict, and so make one of any column; and those that need a heading to say so.
+VERDICTS = {
+    word: said for said, words in {True: _SURE, False: _NOT, None: _UNSURE}.items() for word in words.split()
+}
+_YES_OR_NO = {word: said for said, words in {True: _YES, False: _NO}.items() for word in words.split()}
 
 
-def read_time(cell: str, column: str) -> float:
-    """Seconds, from a number with a decimal point or a decimal comma."""
-    if not is_number(cell):
-        raise ValueError(f"the {column} is {quoted(cell) if cell else 'empty'}, not a number of seconds")
-    if not 0 <= (seconds := float(cell.replace(",", "."))) <= MAX_SECONDS:
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number, with a decimal point or a decimal comma."""
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def read_number(cell: str, column: str, kind: str = "a number") -> float:
+    """A number with a decimal point or a decimal comma."""
+    if not _NUMBER.fullmatch(cell):
+        raise ValueError(f"the {column} is {quoted(cell) if cell else 'empty'}, not {kind}")
+    return float(cell.replace(",", "."))
+
+
+def read_time(cell: str, column: str, unit: float = 1.0) -> float:
+    """Seconds, from a number of a `unit` that is itself in seconds."""
+    seconds = read_number(cell, column, "a number of seconds" if unit == 1 else "a number")
+    if unit != 1:
+        if unit < 1 and re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
+            raise ValueError(f"the {column} is {quoted(cell)}, whose comma may part thousands; remove it")
+        seconds = round(seconds * unit, 9)
+    if not 0 <= seconds <= MAX_SECONDS:
         raise ValueError(f"the {column} is {quoted(cell)}; times run from 0 to {MAX_SECONDS:,} s (31 days)")
     return seconds
 
 
-def read_event(onset: str, offset: str, label: str) -> NamedEvent:
-    """An event, from its three cells."""
-    event = NamedEvent(read_time(onset, "onset"), read_time(offset, "offset"), read_class(label))
-    if event.offset < event.onset:
+def read_span(onset: str, offset: str, units: tuple[float, float] = (1.0, 1.0)) -> Span:
+    """An onset and an offset in seconds, from their cells."""
+    start, end = read_time(onset, "onset", units[0]), read_time(offset, "offset", units[1])
+    if end < start:
         raise ValueError(f"the offset, {offset}, is before the onset, {onset}")
-    return event
+    return start, end
 
 
 @lru_cache(maxsize=4096)
@@ -44,13 +75,26 @@ def read_class(cell: str) -> str:
     return name
 
 
-def read_tags(cell: str) -> list[NamedEvent]:
+def is_printed_list(cell: str) -> bool:
+    """Whether a cell is a list as a program prints one, such as ``['owl', 'rain']`` or ``[3, 7]``."""
+    return bool(_PRINTED_LIST.fullmatch(cell) or (_BRACKETED.fullmatch(cell) and "," in cell))
+
+
+def read_tags(cell: str) -> list[str]:
     """Classes between commas, or else between semicolons. A name that holds either goes in quotes."""
-    if _PYTHON_LIST.fullmatch(cell):
-        return [NamedEvent(0, 1, read_class(name[1:-1])) for name in re.findall(_STRING, cell)]
+    if _PRINTED_LIST.fullmatch(cell):
+        return [read_class(_unescaped(name[1:-1])) for name in re.findall(_STRING, cell)]
+    if inside := _BRACKETED.fullmatch(cell):
+        cell = inside[1]
     separator = "," if "," in cell or '"' in cell else ";"
     names = next(csv.reader([cell.replace("\n", separator)], delimiter=separator, skipinitialspace=True), [])
-    return [NamedEvent(0, 1, read_class(name)) for name in names if name.strip()]
+    return [read_class(name) for name in names if name.strip()]
+
+
+def _unescaped(name: str) -> str:
+    """JSON writes an accented letter as its number."""
+    name = re.sub(r"\\u([0-9a-fA-F]{4})", lambda match: chr(int(match[1], 16)), name)
+    return re.sub(r"\\(['\"\\/])", r"\1", name)
 
 
 def read_sequence(cell: str, listed: bool) -> list[NamedEvent]:
@@ -59,8 +103,8 @@ def read_sequence(cell: str, listed: bool) -> list[NamedEvent]:
     If the column is `listed`, commas or semicolons part such names, and spaces do not.
     """
     tokens = _TOKEN.findall(cell)
-    if _PYTHON_LIST.fullmatch(cell) or (listed and not any(name for _, name, _ in tokens)):
-        tokens = [("", "", event.label) for event in read_tags(cell)]
+    if is_printed_list(cell) or (listed and not any(name for _, name, _ in tokens)):
+        tokens = [("", "", name) for name in read_tags(cell)]
     events, sounding = [], dict[str, list[int]]()
     for place, (closes, name, word) in enumerate(tokens):
         if word.count("<") != word.count(">"):
@@ -80,6 +124,32 @@ def read_sequence(cell: str, listed: bool) -> list[NamedEvent]:
 def is_list(cell: str) -> bool:
     """Whether a sequence is bare names with commas or semicolons between them."""
     return bool(re.search("[,;]", cell)) and not any(name for _, name, _ in _TOKEN.findall(cell))
+
+
+def is_verdict(cell: str) -> bool:
+    """Whether a cell says yes, no or unsure: in words, or as 1 or 0."""
+    if is_number(cell):
+        return float(cell.replace(",", ".")) in (0, 1)
+    return word_of(cell) in VERDICTS or word_of(cell) in _YES_OR_NO
+
+
+@lru_cache(maxsize=256)
+def read_verdict(cell: str, column: str) -> bool | None:
+    """Yes or no, from a word or a count; None if the cell is empty or unsure."""
+    if cell in MISSING:
+        return None
+    if is_number(cell):
+        count = read_number(cell, column)
+        if count >= 0 and count.is_integer():
+            return count > 0
+    elif is_verdict(cell):
+        return (VERDICTS | _YES_OR_NO)[word_of(cell)]
+    raise ValueError(f"under {quoted(column)}, {quoted(cell)} is neither yes nor no; write 1 or 0")
+
+
+def word_of(cell: str) -> str:
+    """A verdict in lower case, as one word."""
+    return re.sub(r"[\s_-]", "", cell.lower())
 
 
 def quoted(cell: str) -> str:

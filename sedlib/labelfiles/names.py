@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 
 from sedlib.audio.finding import SUFFIXES
 from sedlib.labelfiles.labels import Labels
@@ -22,16 +22,17 @@ class Names:
     def __init__(self, known: Iterable[str]) -> None:
         self.by_stem: dict[str, list[tuple[list[str], str, str]]] = defaultdict(list)
         for name in known:
-            parts, suffix = _split(name)
+            parts, suffix = split_name(name)
             self.by_stem[parts[-1].casefold()].append((parts, suffix, name))
 
     def find(self, name: str) -> str | None:
         """The known name that this one stands for, or None. It is a ValueError if several fit equally."""
-        parts, suffix = _split(name)
+        parts, suffix = split_name(name)
         stems = [parts[-1]]
         if clip := YOUTUBE.fullmatch(parts[-1]):
             whole = "_".join(clip.groups())
-            stems += [whole, f"Y{whole}", clip[1], f"Y{clip[1]}"]
+            segment = f"{clip[1]}_{round(1000 * float(clip[2]))}"  # as AudioSet's strong labels have it
+            stems += [f"{y}{stem}" for stem in (whole, segment, clip[1]) for y in ("", "Y")]
         fits = defaultdict(list)
         for rank, stem in enumerate(dict.fromkeys(stems)):
             for theirs, their_suffix, known in self.by_stem.get(stem.casefold(), ()):
@@ -46,17 +47,38 @@ class Names:
         return best[0]
 
 
-def pair_names(labels: Labels, known: Collection[str]) -> dict[str, str]:
-    """The known name of each clip that has one; no two share it. Doubts are added to the labels' problems."""
-    owners = {name: name for name in labels.clips if name in known}
-    rest = Names(name for name in known if name not in owners)
-    for name, clip in labels.clips.items():
+def pair_names(labels: Labels, known: Mapping[str, str]) -> dict[str, str]:
+    """The known name of each clip that has one; no two share it. Doubts are added to the labels' problems.
+
+    `known` gives each name's alias, or "". Aliases say more than names, and so are paired first.
+    """
+    aliases = {clip.alias or name: name for name, clip in labels.clips.items()}
+    known_aliases = {alias or name: name for name, alias in known.items()}
+    paired = _pair(labels, aliases, known_aliases)
+    if not labels.problems and (aliases.keys() != labels.clips.keys() or any(known.values())):
+        taken = set(paired.values())
+        rest = {name: name for name in labels.clips if name not in paired}
+        paired |= _pair(labels, rest, {name: name for name in known if name not in taken})
+    return paired
+
+
+def unlisted_names(labels: Labels, names: Iterable[str]) -> list[str]:
+    """Of some names that have no pair, those that the labels do not mention at all; sorted."""
+    unsure = {split_name(name)[0][-1].casefold() for name in labels.unsure}
+    return sorted(name for name in names if not unsure or split_name(name)[0][-1].casefold() not in unsure)
+
+
+def _pair(labels: Labels, ours: Mapping[str, str], theirs: Mapping[str, str]) -> dict[str, str]:
+    """Pair the names of two sides, each of which is given by how it is spelt."""
+    owners = {theirs[spelling]: name for spelling, name in ours.items() if spelling in theirs}
+    rest = Names(spelling for spelling, name in theirs.items() if name not in owners)
+    for spelling, name in ours.items():
         try:
-            found = None if name in known else rest.find(name)
-            if found and owners.setdefault(found, name) != name:
-                raise ValueError(f"{name} and {owners[found]} both stand for {found}")
+            found = None if spelling in theirs else rest.find(spelling)
+            if found and owners.setdefault(theirs[found], name) != name:
+                raise ValueError(f"{name} and {owners[theirs[found]]} both stand for {found}")
         except ValueError as error:
-            labels.problems.append(f"{clip.where}: {error}")
+            labels.problems.append(f"{labels.clips[name].where}: {error}")
     return {name: found for found, name in owners.items()}
 
 
@@ -66,7 +88,8 @@ def without_suffix(name: str) -> str:
     return stem if stem and f"{dot}{suffix}".lower() in SUFFIXES else name
 
 
-def _split(name: str) -> tuple[list[str], str]:
+def split_name(name: str) -> tuple[list[str], str]:
+    """A name's folders and stem, and its extension in lower case."""
     name = unicodedata.normalize("NFC", name).replace("\\", "/")
     stem = without_suffix(name)
     parts = [part for part in stem.split("/") if part not in ("", ".", "..")]

@@ -1,56 +1,48 @@
 """Reading label files. The manual's page on file formats describes them."""
 
 import csv
-import re
+import math
+import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sedlib.audio.finding import SUFFIXES, find_files
-from sedlib.labelfiles.labels import KINDS, ClipLabels, Labels
-from sedlib.labelfiles.names import Names, without_suffix
-from sedlib.labelfiles.rows import Said, add_rows
+from sedlib.labelfiles.cells import read_class
+from sedlib.labelfiles.folders import read_class_folders
+from sedlib.labelfiles.labels import Labels, Reading, Source
+from sedlib.labelfiles.rows import UNKNOWN, read_rows
+from sedlib.labelfiles.settling import gather_names, settle
 from sedlib.labelfiles.sheet import UnknownFormat, read_sheet
+from sedlib.labelfiles.textgrid import read_textgrid
+from sedlib.labelfiles.youtube import CLASS_LISTS
+from sedlib.storage import memory_for
 
 Paths = str | Path | Sequence[str | Path]
-MAX_CLASSES = 5000
-LABEL_SUFFIXES = frozenset({".txt", ".tsv", ".csv"})
+LABEL_SUFFIXES = frozenset({".txt", ".tsv", ".csv", ".textgrid"})
 
 
-def read_labels(paths: Paths) -> Labels:
+def read_labels(
+    paths: Paths, *, label_column: str | None = None, label: str | None = None, threshold: float | None = None
+) -> Labels:
     """Read label files, or folders of them. Overlapping events of one class are joined.
 
-    An `InputError` lists every problem that the files have.
+    A folder that holds no label files is read as one folder a class. An `InputError` lists every problem that
+    the files have.
+
+    Parameters
+    ----------
+    label_column
+        The column, or the tier of a TextGrid, that holds the classes.
+    label
+        The class of every row, in tables that name none.
+    threshold
+        The least confidence or score at which a row counts.
     """
-    return gather_labels(paths).check()
-
-
-def gather_labels(paths: Paths) -> Labels:
-    """`read_labels`, with the problems left in the result, beside whatever could be read."""
-    labels, unknown = Labels(), []
-    said: Said = defaultdict(list)
-    for root in as_paths(paths):
-        files = find_files(root, LABEL_SUFFIXES) if root.is_dir() else [root]
-        strangers = 0
-        for path in files:
-            try:
-                relative = path.relative_to(root if root.is_dir() else root.parent)
-                add_rows(read_sheet(path), relative, said, labels)
-            except csv.Error as error:
-                labels.problems.append(f"{path}, {error}")
-            except ValueError as error:
-                if root.is_dir() and isinstance(error, UnknownFormat) and not _lies_beside_audio(path):
-                    unknown.append(str(path))
-                    strangers += 1
-                else:
-                    labels.problems.append(str(error))
-        if strangers == len(files):
-            labels.problems.append(f"{root}: the folder holds no label files")
-    labels.note("text files that hold no labels, passed over", unknown)
-    _join_names(said, labels.problems)
-    _settle(said, labels)
-    _check_classes(labels)
-    return labels
+    files = LabelFiles.read(paths, Reading(label_column, label, threshold))
+    files.check_column()
+    return files.labels().check()
 
 
 def as_paths(paths: Paths) -> list[Path]:
@@ -58,66 +50,102 @@ def as_paths(paths: Paths) -> list[Path]:
     return [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
 
 
-def _lies_beside_audio(path: Path) -> bool:
-    return any(path.with_suffix(suffix).exists() for suffix in SUFFIXES)
+@dataclass
+class LabelFiles:
+    """Files that have been read one by one. `labels` puts together what they say."""
 
+    reading: Reading
+    sources: list[Source] = field(default_factory=list)
+    found: Labels = field(default_factory=Labels)  # all but the clips
 
-def _join_names(said: Said, problems: list[str]) -> None:
-    """An Audacity or a Raven file names its clip without the extension that a table gives it."""
-    bare = [name for name in said if without_suffix(name) == name]
-    whole = Names(said.keys() - set(bare) if bare else ())
-    for name in bare:
-        try:
-            if same := whole.find(name):
-                said[same] += said.pop(name)
-        except ValueError as error:
-            problems.append(f"{said[name][0].where}: {error}")
+    @classmethod
+    def read(cls, paths: Paths, reading: Reading) -> "LabelFiles":
+        """Read files and folders. What is wrong with them is kept for `labels`."""
+        if reading.threshold is not None and not math.isfinite(reading.threshold):
+            raise ValueError(f"the threshold must be a number; got {reading.threshold}")
+        if reading.label is not None:
+            read_class(reading.label)
+        files = cls(reading)
+        for root in as_paths(paths):
+            if os.path.isdir(root):
+                files._read_folder(root)
+            elif (source := files._read_file(root, root.stem)) and not source.one_recording:
+                files._mind_empty(source, root)
+        return files
 
-
-def _settle(said: Said, labels: Labels) -> None:
-    """One kind of label for each clip: the one that says most, which the others must not contradict."""
-    empty, joined, several = [], [], []
-    for name, parts in said.items():
-        known = max((part.known for part in parts), key=KINDS.index)
-        best = [part for part in parts if part.known == known]
-        # A set, since Raven has a row for each view of a selection.
-        events = sorted({event for part in best for event in part.events})
-        clip = labels.clips[name] = ClipLabels(known, events, best[0].where)
-        tags = clip.tags
-        for part in parts:
-            if extra := sorted(part.tags - tags):
-                labels.problems.append(
-                    f"{part.where}: {name} holds {extra[0]!r}, which has no {known} at {clip.where}"
-                )
-            elif part.known == known == "order" and part.sequence() != best[0].sequence():
-                labels.problems.append(f"{part.where}: {name} has another sequence at {clip.where}")
-        if known != "tags":
-            labels.clips[name] = (best[0] if known == "order" else clip).merged()
-        if known == "times":
-            points = sum(event.onset == event.offset for event in events)
-            empty += [name] * points
-            joined += [name] * (len(events) - points - len(labels.clips[name].events))
-        several += [name] * (len({part.where.rsplit(", line", 1)[0] for part in best}) > 1)
-    labels.note("events of no length, dropped", empty)
-    labels.note("events merged with another of their class that they overlap", joined)
-    labels.note("clips with labels of one kind in several files, added up", several)
-
-
-def _check_classes(labels: Labels) -> None:
-    classes, spellings = labels.classes, defaultdict(list)
-    for name in classes:
-        spellings[name.casefold()].append(name)
-    alike = [" and ".join(map(repr, names)) for names in spellings.values() if len(names) > 1]
-    labels.note("classes that differ only in letter case, kept apart", alike)
-    if len(classes) > MAX_CLASSES:
-        where = next(iter(labels.clips.values())).where
-        labels.problems.append(
-            f"{where}: there are {len(classes):,} classes, and the limit is {MAX_CLASSES:,}"
-        )
-    known = set(classes)
-    for name in classes:
-        if len(parts := re.split(r" ?[,;|] ?", name)) > 1 and set(parts) <= known:
-            where = next(clip.where for clip in labels.clips.values() if name in clip.tags)
-            labels.problems.append(
-                f"{where}: {name!r} may be one class or several; a list has commas, under event_labels"
+    def check_column(self, *others: "LabelFiles") -> None:
+        """A label column that is asked for must be somewhere: in these files, or in some `others`."""
+        column, sources = self.reading.label_column, [s for files in (self, *others) for s in files.sources]
+        if column is not None and self.found.files and not any(source.has_column for source in sources):
+            self.found.problems.append(
+                f"{self.found.files[0]}: no label file has a column or tier {column!r}"
             )
+
+    def names(self) -> list[str]:
+        """The names of the clips."""
+        return list(gather_names(self.sources))
+
+    def labels(self, known: Callable[[], Collection[str]] = tuple) -> Labels:
+        """The labels, with the problems left in them. `known` names recordings, to settle doubts."""
+        labels, notes = self.found, defaultdict[str, list[str]](list)
+        for source in self.sources:
+            labels.problems += source.problems
+            for what, places in source.notes.items():
+                notes[what] += places
+            if self.reading.label_column and not source.has_column and not self.reading.detections:
+                notes[f"label files that have no {self.reading.label_column!r}"].append(str(source.path))
+        for what, places in notes.items():
+            labels.note(what, list(dict.fromkeys(places)))
+        settle(gather_names(self.sources, known), labels)
+        if notes[UNKNOWN] and not labels.classes and not labels.problems:
+            labels.problems.append(
+                f"{notes[UNKNOWN][0]}: no selection has a label; if they are of one class, give it as --label"
+            )
+        return labels
+
+    def _read_folder(self, root: Path) -> None:
+        listing, strangers = find_files(root, LABEL_SUFFIXES), list[str]()
+        self.found.problems += listing.unreadable
+        for path in listing.files:
+            stem = path.relative_to(root).with_suffix("").as_posix()
+            if source := self._read_file(path, stem, strangers):
+                self._mind_empty(source, root)
+        self.found.note("text files that hold no labels, passed over", strangers)
+        if len(strangers) < len(listing.files) or listing.unreadable:
+            return
+        try:
+            self.sources.append(read_class_folders(root))
+        except ValueError as error:
+            self.found.problems.append(str(error))
+            return
+        if not self.sources[-1].said:
+            self.found.problems.append(f"{root}: the folder holds no label files, and no folders of audio")
+
+    def _read_file(self, path: Path, stem: str, strangers: list[str] | None = None) -> Source | None:
+        """In a folder, a file that holds no labels is one of the `strangers`, and no problem."""
+        self.found.files += [path, *(path.with_name(name) for name in CLASS_LISTS if path.name)]
+        try:
+            with memory_for(path):
+                if path.suffix.lower() == ".textgrid":
+                    source = read_textgrid(path, stem, self.reading)
+                else:
+                    source = read_rows(read_sheet(path), stem, self.reading)
+        except csv.Error as error:
+            self.found.problems.append(f"{path}, {error}")
+        except ValueError as error:
+            if strangers is not None and isinstance(error, UnknownFormat) and not _lies_beside_audio(path):
+                strangers.append(str(path))
+            else:
+                self.found.problems.append(str(error))
+        else:
+            self.sources.append(source)
+            return source
+        return None
+
+    def _mind_empty(self, source: Source, root: Path) -> None:
+        if not source.lists_empty:
+            self.found.silent_on_empty = root
+
+
+def _lies_beside_audio(path: Path) -> bool:
+    return any(os.path.exists(path.with_suffix(suffix)) for suffix in SUFFIXES)

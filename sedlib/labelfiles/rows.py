@@ -1,165 +1,223 @@
-"""What each row of a label file says of a clip, in each of the formats."""
+"""What each row of a table says of a clip."""
 
-import csv
+import math
 import re
-from collections.abc import Iterator
-from pathlib import Path
 
+from sedlib.labelfiles import layouts, youtube
 from sedlib.labelfiles.cells import (
+    MISSING,
     is_list,
-    quoted,
+    is_number,
     read_class,
-    read_event,
+    read_number,
     read_sequence,
     read_tags,
-    read_time,
+    read_verdict,
 )
-from sedlib.labelfiles.labels import ClipLabels, Labels, NamedEvent
-from sedlib.labelfiles.names import YOUTUBE, without_suffix
-from sedlib.labelfiles.sheet import Sheet, is_number, read_text
+from sedlib.labelfiles.columns import asked_place
+from sedlib.labelfiles.labels import ClipLabels, NamedEvent, Reading, Source, Window, tag_events
+from sedlib.labelfiles.raven import file_sequence
+from sedlib.labelfiles.sheet import Sheet
+from sedlib.labelfiles.table import Cells, Table
+from sedlib.spans import Span
 
-Said = dict[str, list[ClipLabels]]  # what each row says of each clip
-Found = list[tuple[str, list[NamedEvent]]]  # the kinds of label in a row, and their events
 MAX_PROBLEMS = 200  # in one file
-_RAVEN_NAME = re.compile(r"(\.table\.\d+)?(\.selections|(\.birdnet)?\.selection\.table)$", re.IGNORECASE)
+UNKNOWN = "selections with no label or no verdict, whose spans are left out as unknown"
+_WHOLE_PATH = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
 
 
-def add_rows(sheet: Sheet, relative: Path, said: Said, labels: Labels) -> None:
-    """Add what a file says to `said`, and its notes and problems to `labels`. `relative` may name a clip."""
-    own_name = _RAVEN_NAME.sub("", relative.with_suffix("").as_posix())
-    if sheet.form in ("audacity", "raven") and not (sheet.rows and "file" in sheet.columns):
-        said[own_name].append(ClipLabels("times", [], str(sheet.path)))
-    known = _class_names(sheet) if "ids" in sheet.columns else {}
-    weak, listed = _is_weak(sheet), any(map(is_list, sheet.column("sequence")))
-    if len(set(sheet.column("file"))) > 1 and "into_file" not in sheet.columns:
-        raise ValueError(f"{sheet.path}: a Raven table of several files needs the column File Offset (s)")
-    labels.note("label columns that are filled in and not used", sheet.unused)
-    unlabelled, labelled, before = [], set(), len(labels.problems)
+def read_rows(sheet: Sheet, stem: str, reading: Reading) -> Source:
+    """What a table says. `stem` is its own name with no extension, which may be its recording's."""
+    source, width = Source(sheet.path, has_column=asked_place(sheet, reading) is not None), len(sheet.header)
+    if sheet.layout is layouts.VIDEOS:
+        reader: youtube.VideoList | RowReader = youtube.VideoList(sheet, source)
+    else:
+        reader = RowReader(Table(sheet, stem, reading), source, reading)
     for line, row in sheet.rows:
         where = f"{sheet.path}, line {line}"
-        if len(labels.problems) - before >= MAX_PROBLEMS:
-            raise ValueError(f"{where}: gave up on this file after {MAX_PROBLEMS} problems")
-        if sheet.form == "audacity" and row[0] == "\\":  # the frequencies of the label above
-            continue
+        if len(source.problems) >= MAX_PROBLEMS:
+            source.problems.append(f"{where}: gave up on this file after {MAX_PROBLEMS} problems")
+            return source
         try:
-            cells = sheet.cells(row)
-            if "ids" in cells:
-                name, found = _video_row(cells, known)
-            elif "filename" not in cells:
-                name, found = _selection(cells, own_name)
-            else:
-                name, found = _table_row(
-                    cells | {"onset": "", "offset": ""} if weak and _place_in_video(cells) else cells, listed
-                )
+            if len(row) > width and any(row[width:]):
+                raise ValueError(_too_wide(sheet))
+            reader.add(row, where)
         except ValueError as error:
-            labels.problems.append(f"{where}: {error}")
-            continue
-        if not found:
-            unlabelled.append((name, where, bool(cells.get("onset") or cells.get("offset"))))
-        for kind, events in found:
-            said[name].append(ClipLabels(kind, events, where))
-            labelled.add(name)
-
-    columns = {"times": "onset", "order": "sequence"}
-    kind = next((kind for kind, column in columns.items() if column in sheet.columns and not weak), "tags")
-    for name, where, timed in unlabelled:
-        if name not in labelled:
-            said[name].append(ClipLabels(kind, [], where))
-        elif timed:
-            labels.problems.append(f"{where}: the event has no label")
-    labels.note("rows with times and no label, read as no event", [w for _, w, timed in unlabelled if timed])
-    labels.problems += _mixed_decimals(sheet)
+            source.problems.append(f"{where}: {error}")
+    reader.finish()
+    return source
 
 
-def _table_row(cells: dict[str, str], listed: bool) -> tuple[str, Found]:
-    if not (name := cells["filename"]):
-        raise ValueError("the row has no filename")
-    if re.search(r"[\x00-\x1f]", name):
-        raise ValueError(f"the filename {quoted(name)} holds a tab, a line break or a control character")
-    if folder := cells.get("folder"):  # or the whole path
-        name = folder if folder.endswith(name) else f"{folder}/{name}"
-    found = []
-    if cells.get("label") and (cells.get("onset") or cells.get("offset")):
-        found.append(("times", [read_event(cells["onset"], cells["offset"], cells["label"])]))
-    elif cells.get("label"):
-        found.append(("tags", [NamedEvent(0, 1, read_class(cells["label"]))]))
-    if cells.get("sequence"):
-        found.append(("order", read_sequence(cells["sequence"], listed)))
-    if cells.get("tags"):
-        found.append(("tags", read_tags(cells["tags"])))
-    return name, found
+def _too_wide(sheet: Sheet) -> str:
+    wide = f"the row has more than {len(sheet.header)} cells"
+    if sheet.line:
+        return f"{wide}; give each column a heading, or put quotes round a cell that holds the separator"
+    return f"{wide}, and no header says what they are; add one, with filename, onset, offset and event_label"
 
 
-def _selection(cells: dict[str, str], own_name: str) -> tuple[str, Found]:
-    """An Audacity label or a Raven selection. Raven times a run of files as if they were one."""
-    event = read_event(cells["onset"], cells["offset"], cells["label"])
-    if cells.get("file") and "into_file" in cells:
-        start = read_time(cells["into_file"], "file offset")
-        event = event._replace(onset=start, offset=round(start + event.offset - event.onset, 9))
-    return cells.get("file") or own_name, [("times", [event])]
+class RowReader:
+    """Reads the rows of a table into a `source`."""
+
+    def __init__(self, table: Table, source: Source, reading: Reading) -> None:
+        self.table, self.source, self.threshold = table, source, reading.threshold
+        self.layout, self.columns, sheet = table.sheet.layout, table.columns, table.sheet
+        source.notes.update(self.columns.notes)
+        source.one_recording = "filename" not in table.places
+        self.selections = self.layout.selections or source.one_recording
+        named = any(any(table.column(role)) for role in ("label", "tags", "sequence"))
+        self.only_class = None if named or reading.label is None else read_class(reading.label)
+        self.class_names = youtube.class_names(sheet) if self.layout is layouts.AUDIOSET_STRONG else {}
+        self.listed_sequences = any(map(is_list, table.column("sequence")))
+        marks = {cell for place in self.columns.classes.values() for cell in sheet.values(place)}
+        self.blank_is_no = not any(map(_says_no, marks))
+        self.files = file_sequence(table, source, reading)
+        self.unlabelled: list[tuple[str, str, bool]] = []  # a clip, a place, and whether the row has times
+
+    def add(self, row: list[str], where: str) -> None:
+        """Read one row."""
+        cells = self.table.cells(row)
+        name, span = self.table.recording(cells), self.table.span(cells)
+        if span is None and self.layout.declares:
+            return
+        present = self._verdict(row, cells)
+        if self.columns.classes:
+            names, present = self._marked_classes(row, present)
+        else:
+            names = self._names(cells, span)
+
+        if span is None:
+            if names and self.selections:
+                raise ValueError("the selection has no times")
+            self._add_untimed(name, names, present, cells, where)
+        elif self.table.windows:
+            self._add_window(name, span, names, present, where)
+        elif self.files:
+            for file, part, certain in self.files.place(name, span, cells, where):
+                self._add_events(file, part, names, present, cells, where)
+                if not certain:
+                    self.source.said[file][-1].unknown = [part]
+        else:
+            self._add_events(name, span, names, present, cells, where)
+
+    def finish(self) -> None:
+        """Add the clips that have no events, and what holds of the table as a whole."""
+        table, source, said = self.table, self.source, self.source.said
+        kind = "times" if table.events else "order" if "sequence" in table.places else "tags"
+        labelled = {name for name, parts in said.items() if any(part.events for part in parts)}
+        for name, where, timed in self.unlabelled:
+            if name not in labelled:
+                said[name].append(ClipLabels(kind, [], where))
+                if timed:
+                    source.notes["rows with times and no label, read as no event"].append(where)
+            elif timed:
+                source.problems.append(f"{where}: the event has no label")
+        if self.selections and not said:
+            said[table.own_name].append(ClipLabels(kind, [], str(source.path)))
+        if table.events:
+            native = self.layout is layouts.DCASE or "eventlabel" in table.sheet.keys
+            lists_one = bool(said.keys() - labelled) and bool(self.unlabelled)
+            source.lists_empty = not self.selections and (native or lists_one)
+        if table.windows:
+            source.notes["tables of tagged windows, whose times are not those of events"] = [str(source.path)]
+        source.problems += table.mixed_decimals()
+
+    def _verdict(self, row: list[str], cells: Cells) -> bool | None:
+        """Whether the row's sound is there; None if nobody has said."""
+        confidence = _confidence(cells)
+        if confidence is not None and self.threshold is not None and confidence < self.threshold:
+            return False
+        present: bool | None = True
+        for place, meaning in self.columns.verdicts.items():
+            answer = read_verdict(row[place], self.table.sheet.header[place])
+            if answer is None:
+                if meaning or row[place] not in MISSING:  # a column of rejections is blank for the rest
+                    present = None
+            elif answer != meaning:
+                return False
+        return present
+
+    def _names(self, cells: Cells, span: Span | None) -> list[str]:
+        if self.only_class and (span or not self.columns.timed):
+            return [self.only_class]
+        label, tags = cells.get("label"), cells.get("tags")
+        names = [read_class(self.class_names.get(label, label))] if label else []
+        if tags and (not span or self.table.windows):
+            return names + read_tags(tags)
+        if tags and label is None:  # an event has one class, whatever the heading
+            return [read_class(tags)]
+        return names
+
+    def _marked_classes(self, row: list[str], present: bool | None) -> tuple[list[str], bool | None]:
+        """The classes that a row of a multi-hot table marks. One that is unsure leaves the row unknown."""
+        names = []
+        for heading, place in self.columns.classes.items():
+            if self.threshold is not None and is_number(row[place]):
+                marked: bool | None = read_number(row[place], heading) >= self.threshold
+            elif row[place] in MISSING and self.blank_is_no:
+                marked = False
+            else:
+                marked = read_verdict(row[place], heading)
+            if marked is None:
+                return [], None
+            if marked:
+                alone = len(self.columns.classes) == 1
+                names.append(self.only_class if self.only_class and alone else read_class(heading))
+        return names, present if names else False
+
+    def _add_events(
+        self, name: str, span: Span, names: list[str], present: bool | None, cells: Cells, where: str
+    ) -> None:
+        clip = ClipLabels("times", [], where, alias=self._alias(name))
+        if present is None or (present and not names and self.selections):
+            clip.unknown = [span]
+            self.source.notes[UNKNOWN].append(where)
+        elif present and not names:
+            self.unlabelled.append((name, where, True))
+            return
+        elif present and names != [self.layout.nothing]:
+            clip.events = [NamedEvent(*span, label) for label in names]
+            if (confidence := _confidence(cells)) is not None:
+                clip.confidences = [confidence] * len(names)
+        self.source.said[name].append(clip)
+        if cells.get("sequence") or (cells.get("tags") and cells.get("label")):
+            self._add_untimed(name, read_tags(cells.get("tags", "")), present, cells, where)
+
+    def _add_window(self, name: str, span: Span, names: list[str], present: bool | None, where: str) -> None:
+        if span[0] == span[1]:
+            raise ValueError("the window has no length")
+        window = Window(*span, frozenset(names if present else ()))
+        clip = ClipLabels("tags", tag_events(window.tags), where, [window])
+        if present is None:
+            clip.unknown = [span]
+            self.source.notes["windows with no verdict on a class, left out"].append(where)
+        self.source.said[name].append(clip)
+
+    def _add_untimed(
+        self, name: str, names: list[str], present: bool | None, cells: Cells, where: str
+    ) -> None:
+        sequence, parts = cells.get("sequence"), []
+        if present is None and (names or sequence or self.columns.classes):
+            parts.append(ClipLabels("tags", [], where, unknown=[(0, math.inf)]))
+        if present and sequence:
+            parts.append(ClipLabels("order", read_sequence(sequence, self.listed_sequences), where))
+        if present and names:
+            parts.append(ClipLabels("tags", tag_events(names), where))
+        if parts:
+            self.source.said[name] += parts
+        else:
+            self.unlabelled.append((name, where, False))
+
+    def _alias(self, name: str) -> str:
+        if self.layout is layouts.AUDIOSET_STRONG:
+            return youtube.segment_name(name)
+        return name if self.layout.selections and _WHOLE_PATH.match(name) else ""
 
 
-def _video_row(cells: dict[str, str], known: dict[str, str]) -> tuple[str, Found]:
-    start, end = (read_time(cells[column], column) for column in ("start", "end"))
-    if not re.fullmatch(r"[\w-]+", cells["video"]):
-        raise ValueError(f"{quoted(cells['video'])} is not a video's ID; a spreadsheet may have changed it")
-    tags = [event._replace(label=known.get(event.label, event.label)) for event in read_tags(cells["ids"])]
-    return f"{cells['video']}_{start:.3f}_{end:.3f}.wav", [("tags", tags)]
+def _confidence(cells: Cells) -> float | None:
+    cell = cells.get("confidence", "")
+    return None if cell in MISSING else read_number(cell, "confidence")
 
 
-def audioset_classes(path: Path) -> dict[str, str]:
-    """The name of each ID in AudioSet's ``class_labels_indices.csv``, in the order of its indices."""
-    lines = read_text(path).strip().splitlines() or [""]
-    header = lines[0].lower().replace(" ", "")
-    rows = csv.DictReader(
-        [header, *lines[1:]], delimiter=max(",;\t", key=header.count), skipinitialspace=True
-    )
-    try:
-        listed = sorted((float(r["index"]), r["mid"].strip(), r["display_name"]) for r in rows if r["mid"])
-        return {mid: read_class(name.strip()) for _, mid, name in listed}
-    except (KeyError, ValueError, TypeError, AttributeError):
-        raise ValueError(f"{path}: every class needs an index, a mid and a display_name") from None
-
-
-def _class_names(sheet: Sheet) -> dict[str, str]:
-    """The name of each AudioSet ID: from the table itself, or from AudioSet's list if that lies beside it."""
-    listing = sheet.path.with_name("class_labels_indices.csv")
-    names = audioset_classes(listing) if listing.is_file() else {}
-    for _, row in sheet.rows if sheet.form == "youtube" else ():
-        # A comma inside a name has a space after it, and one between names has none.
-        given, ids = re.split(",(?! )", "".join(row[3:4])), "".join(row[4:5]).split(",")
-        if len(given) == len(ids) and all(given):
-            names |= dict(zip(ids, given, strict=True))
-    return names
-
-
-def _is_weak(sheet: Sheet) -> bool:
-    """In DCASE 2017's weak labels, the two times only repeat the clip's name. So may a few events."""
-    if sheet.form not in ("dcase", "table") or "onset" not in sheet.columns:
-        return False
-    names = ("filename", "onset", "offset")
-    rows = zip(*map(sheet.column, names), strict=True)
-    places = [_place_in_video(dict(zip(names, row, strict=True))) for row in rows if is_number(row[1])]
-    repeats = [place for place in places if place]
-    return 2 * len(repeats) > len(places) and (sheet.form == "dcase" or any(start for start, _ in repeats))
-
-
-def _place_in_video(cells: dict[str, str]) -> tuple[float, ...]:
-    """A row's two times, if they are those in its YouTube clip's name."""
-    clip = YOUTUBE.fullmatch(without_suffix(cells["filename"]).rpartition("/")[2])
-    times = tuple(
-        float(cell.replace(",", ".")) for cell in (cells["onset"], cells["offset"]) if is_number(cell)
-    )
-    return times if clip and times == (float(clip[2]), float(clip[3])) else ()
-
-
-def _mixed_decimals(sheet: Sheet) -> Iterator[str]:
-    """Where points and commas both occur, one of them may part thousands."""
-    first: dict[str, tuple[int, str]] = {}
-    places = [sheet.columns[name] for name in ("onset", "offset") if name in sheet.columns]
-    for line, row in sheet.rows if places else ():
-        for cell in (row[place] for place in places if place < len(row) and is_number(row[place])):
-            first = {mark: (line, cell) for mark in ".," if mark in cell} | first
-    if len(first) == 2:
-        (_, one), (line, other) = sorted(first.values())
-        yield f"{sheet.path}, line {line}: {other} and {one} use different decimal marks; use one throughout"
+def _says_no(mark: str) -> bool:
+    """Whether a multi-hot table that has this mark writes out its absences."""
+    return read_number(mark, "mark") != 1 if is_number(mark) else read_verdict(mark, "a class") is False

@@ -1,111 +1,127 @@
-"""From a text file to rows of named cells: which separator, which header, and which format."""
+"""From a text file to rows of cells under a header: which separator, which header, and which layout."""
 
 import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from stat import S_ISREG
 
 from sedlib.audio.finding import SUFFIXES
+from sedlib.labelfiles import layouts
+from sedlib.labelfiles.cells import MISSING, is_number, is_verdict, quoted
+from sedlib.labelfiles.layouts import Layout, key_of
 
 MAX_BYTES = 250_000_000  # AudioSet's largest table has 101 MB
-# The headings of each column, in lower case and without spaces or punctuation. The first present is used.
-HEADINGS = {
-    "filename": "filename file filenames audiofile audiofilename soundfile fname filepath path",
-    "folder": "filepath path folder directory dir",
-    "onset": "onset onsets onsetsec onsetseconds start starts starttime starttimes timestart tmin",
-    "offset": "offset offsets offsetsec offsetseconds end ends endtime endtimes timeend tmax",
-    "label": "eventlabel label species annotation commonname category class event",
-    "tags": "eventlabels labels tags",
-    "sequence": "sequence",
-}
-_RAVEN = {
-    "onset": "begintimes",
-    "offset": "endtimes",
-    "label": "annotation species commonname eventlabel label class",
-    "file": "beginfile beginpath",
-    "into_file": "fileoffsets",
-}
-_FIXED = {  # the columns of the formats that have no header, or always the same
-    "audacity": ("onset", "offset", "label"),
-    "dcase": ("filename", "onset", "offset", "label"),
-    "youtube": ("video", "start", "end", "names", "ids"),
-    "audioset": ("video", "start", "end", "ids"),
-}
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-_TIMING = re.compile("onset|offset|(start|begin|end)(time)?(m?s|sec|min|sample|frame)")
+Rows = list[tuple[int, list[str]]]  # each with its line number
+_START = 30  # rows, in which the header must come
+_AUDIOSET_HEADER = ["ytid", "startseconds", "endseconds", "positivelabels"]
+_BIRDNET_LABEL = re.compile(r"[A-Z][a-z]+ [a-z-]+(?:, |_).+")
 
 
 class UnknownFormat(ValueError):
-    """A file is in none of the formats."""
+    """A file seems to hold no labels at all."""
 
 
 @dataclass
 class Sheet:
-    """A file's `rows` after its header, each with its line number, and the place of each named column.
-
-    `form` is ``"table"``, ``"raven"``, ``"audacity"``, ``"dcase"``, ``"youtube"`` or ``"audioset"``.
-    """
+    """A file's `header`, on some `line` or else 0, and the `rows` under it, which are at least as wide."""
 
     path: Path
-    form: str
-    columns: dict[str, int]
-    width: int
-    rows: list[tuple[int, list[str]]]
-    unused: Sequence[str] = ()  # other columns that could be the labels
+    layout: Layout
+    header: list[str]
+    rows: Rows
+    line: int = 0
 
-    def column(self, name: str) -> list[str]:
-        """A column's cells; none, if there is no such column."""
-        place = self.columns.get(name)
-        return [] if place is None else [row[place] if place < len(row) else "" for _, row in self.rows]
+    def __post_init__(self) -> None:
+        width = len(self.header)
+        for _, row in self.rows:
+            if len(row) < width:
+                row += [""] * (width - len(row))
 
-    def cells(self, row: list[str]) -> dict[str, str]:
-        """A row's cells by name. Those that it is too short for are empty."""
-        if any(row[self.width :]):
-            raise ValueError(
-                f"the row has more than {self.width} cells; put quotes round any that holds the separator"
-            )
-        return {name: row[place] if place < len(row) else "" for name, place in self.columns.items()}
+    @cached_property
+    def keys(self) -> list[str]:
+        """The headings, as they are compared."""
+        return [key_of(heading) for heading in self.header]
+
+    @property
+    def where(self) -> str:
+        """The header's place, for a message."""
+        return f"{self.path}, line {self.line}" if self.line else str(self.path)
+
+    def column(self, place: int) -> Iterator[str]:
+        """The cells of a column."""
+        return (row[place] for _, row in self.rows)
+
+    def values(self, place: int) -> set[str]:
+        """The different cells of a column, but for those that are missing."""
+        return set(self.column(place)) - MISSING
+
+    def holds_numbers(self, place: int) -> bool:
+        """Whether any cell of a column is a number."""
+        return any(map(is_number, self.column(place)))
+
+    def says_yes_or_no(self, place: int) -> bool:
+        """Whether a column holds verdicts, and nothing else."""
+        values = self.values(place)
+        return bool(values) and all(map(is_verdict, values))
 
 
 def read_sheet(path: Path) -> Sheet:
-    """Read a file of labels, in whichever format it is."""
+    """Read a table of labels, in whichever layout it is."""
     text = read_text(path)
     if not text.strip():
         if path.suffix.lower() != ".txt":
             raise ValueError(f"{path}: the file is empty")
-        return _fixed(path, "audacity", [])  # as Audacity writes a track with no labels
-    for recognise in (_with_header, _without_header):
-        for separator in "\t;,":
-            start = list(islice(_rows(text[:100_000], separator, strict=False), 30))
-            if recognise(path, start) and (sheet := recognise(path, _all_rows(path, text, separator))):
-                return sheet
+        return _audacity(path, [])  # as Audacity writes a track with no labels
+    if text.startswith('"'):  # R quotes all text, and so its bare NA is an empty cell
+        text = re.sub(r'("[^"]*")|(?<=[,;\t])NA(?=[,;\t]|$)', r"\1", text, flags=re.MULTILINE)
+    starts = {mark: list(islice(_rows(text[:100_000], mark, strict=False), _START)) for mark in "\t;,"}
+
+    headers = {mark: _find_header(rows) for mark, rows in starts.items()}
+    separator = max(headers, key=lambda mark: headers[mark][0])
+    roles, place = headers[separator]
+    if roles:
+        return _with_header(path, _all_rows(text, separator), place)
+    for separator, rows in starts.items():
+        if any(_timed_at(row) is not None for _, row in rows):
+            return _without_header(path, _all_rows(text, separator))
     raise UnknownFormat(
         f"{path}: found no header with filename, and event_labels, sequence or event_label; "
-        "nor is this an Audacity, Raven, DCASE 2017 or AudioSet file"
+        "nor is this a label file of a tool that sedlib knows"
     )
 
 
-def read_text(path: Path) -> str:
-    """The text of a UTF-8 file, with its accents composed."""
-    if not path.is_file():
-        raise ValueError(f"{path}: there is no such file or folder")
-    if path.stat().st_size > MAX_BYTES:
-        raise ValueError(f"{path}: a label file may have at most {MAX_BYTES // 10**6} MB; split it")
+def read_text(path: Path, *, latin_1: bool = False) -> str:
+    """The text of a file in UTF-8 or UTF-16, or if allowed in Latin-1, with its accents composed."""
+    from bs4 import UnicodeDammit  # slow to import
+
     try:
-        return unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise ValueError(f"{path}: this is not UTF-8 text; save it as CSV UTF-8") from None
+        facts = path.stat()
+        if not S_ISREG(facts.st_mode):
+            raise ValueError(f"{path}: this is no plain file")
+        if facts.st_size > MAX_BYTES:
+            raise ValueError(f"{path}: a label file may have at most {MAX_BYTES // 10**6} MB; split it")
+        decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "latin-1"])
+    except FileNotFoundError:
+        raise ValueError(f"{path}: there is no such file or folder") from None
     except OSError as error:
         raise ValueError(f"{path}: {error.strerror}") from None
+    text = decoded.unicode_markup or ""
+    # Spreadsheets save in many 8-bit encodings, which cannot be told apart.
+    if (decoded.original_encoding == "latin-1" and not latin_1) or "\0" in text[:100]:
+        raise ValueError(f"{path}: this is not UTF-8 text; save it as {'text' if latin_1 else 'CSV UTF-8'}")
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def is_number(cell: str) -> bool:
-    """Whether a cell is a number, with a decimal point or a decimal comma."""
-    return bool(_NUMBER.fullmatch(cell))
+def names_audio(cell: str) -> bool:
+    """Whether a cell ends as the name of an audio file does."""
+    stem, dot, suffix = cell.rpartition(".")
+    return bool(stem) and f"{dot}{suffix}".lower() in SUFFIXES
 
 
 def _rows(text: str, separator: str, **options: object) -> Iterator[tuple[int, list[str]]]:
@@ -122,88 +138,104 @@ def _rows(text: str, separator: str, **options: object) -> Iterator[tuple[int, l
         ) from None
 
 
-def _all_rows(path: Path, text: str, separator: str) -> list[tuple[int, list[str]]]:
+def _all_rows(text: str, separator: str) -> Rows:
     try:
-        try:
-            return list(_rows(text, separator, strict=True))
-        except csv.Error:
-            if separator != "\t":
-                raise
-            return list(_rows(text, separator, quoting=csv.QUOTE_NONE))  # Audacity and Raven do not quote
-    except csv.Error as error:
-        raise ValueError(f"{path}, {error}") from None
+        return list(_rows(text, separator, strict=True))
+    except csv.Error:
+        if separator != "\t":
+            raise
+        return list(_rows(text, separator, quoting=csv.QUOTE_NONE))  # Audacity and Raven do not quote
 
 
-def _with_header(path: Path, rows: list[tuple[int, list[str]]]) -> Sheet | None:
-    for place, (line, row) in enumerate(rows[:30]):
-        keys, below = [re.sub(r"[\W_]", "", cell.lower()) for cell in row], rows[place + 1 :]
-        if keys[:4] == ["ytid", "startseconds", "endseconds", "positivelabels"]:
-            return _fixed(path, "audioset", below)
-        raven = "begintimes" in keys
-        columns = _columns(keys, _RAVEN if raven else HEADINGS, below)
-        if not raven and ("filename" not in columns or columns.keys() <= {"filename", "folder"}):
+def _find_header(rows: Rows) -> tuple[tuple[int, ...], int]:
+    """How well the best row above the data would do as a header, or () if none would; and its place."""
+    best: tuple[int, ...] = ()
+    best_place = 0
+    for place, (_, row) in enumerate(rows):
+        keys = [key_of(cell) for cell in row]
+        if keys[:4] == _AUDIOSET_HEADER:
+            return (len(layouts.HEADINGS),), place
+        roles = layouts.roles_of(keys)
+        classes_are_numbers = "filename" in layouts.roles_of(keys[:1])
+        if _timed_at(row) is not None and not classes_are_numbers:
+            break
+        below = rows[place + 1][1] if place + 1 < len(rows) else []
+        # One known word may be chance, as in a title; so may none, above the names of audio files.
+        fills_width = _width(row) >= _width(below) and not any(map(names_audio, row))
+        if len(roles) > 1 or (fills_width and (roles or (len(row) > 1 and any(map(names_audio, below))))):
+            merit = (len(roles), any(map(names_audio, below)), len(row) > 1)
+            if merit > best:
+                best, best_place = merit, place
+    return best, best_place
+
+
+def _with_header(path: Path, rows: Rows, place: int) -> Sheet:
+    line, header = rows[place]
+    below = [entry for entry in rows[place + 1 :] if entry[1] != header]  # again, where tables were joined
+    keys = [key_of(heading) for heading in header]
+    if keys[:4] == _AUDIOSET_HEADER:
+        return _videos(path, below, named=False)
+    # R writes no heading over the numbers of its rows.
+    if below and all(len(row) == len(header) + 1 and row[0].isdecimal() for _, row in below):
+        first_is_filename = "filename" in layouts.roles_of(keys[:1])
+        if any(row[-1] for _, row in below) and (not first_is_filename or names_audio(below[0][1][1])):
+            header = ["", *header]
+    return Sheet(path, layouts.layout_of(keys), header, below, line)
+
+
+def _without_header(path: Path, rows: Rows) -> Sheet:
+    """The layouts whose columns go by their places. Only titles may stand above them."""
+    first, row = next((place, row) for place, (_, row) in enumerate(rows) if _timed_at(row) is not None)
+    for place, (line, above) in enumerate(rows[:first]):
+        if above[0].startswith("#") and any(map(is_number, " ".join(above).split())):
             continue
-        where, timed = f"{path}, line {line}", "onset" in columns or "offset" in columns
-        for name in ("onset", "offset", "label") if timed else ():
-            if name not in columns and (name != "label" or (below and "tags" not in columns)):
-                wanted = "Annotation, Species or Common Name" if raven else "event_label"
-                raise ValueError(f"{where}: the header has no {wanted if name == 'label' else name} column")
-        for column in columns.values():
-            if keys.count(keys[column]) > 1:
-                raise ValueError(f"{where}: two columns are named {row[column]!r}")
-        unread = [cell for cell, key in zip(row, keys, strict=True) if _TIMING.match(key)]
-        if unread and not timed:
+        if any(map(is_number, above)) or names_audio(above[0]):
+            first = place
+            break
+        if sum(map(bool, above)) >= min(_width(row), 3):
             raise ValueError(
-                f"{where}: cannot use {unread[0]!r}; name the times onset and offset, in seconds"
+                f"{path}, line {line}: the headings {', '.join(map(quoted, above[:6]))} are not known; "
+                "name the columns filename, onset, offset and event_label"
             )
-        if timed and "label" not in columns and "tags" in columns:
-            columns["label"] = columns.pop("tags")
-        rivals = HEADINGS["label"].split() if "label" in columns else []
-        unused = [
-            f"{path}: {cell}, as {row[columns['label']]} is used"
-            for other, (cell, key) in enumerate(zip(row, keys, strict=True))
-            if key in rivals and other != columns["label"] and _filled(other, below)
-        ]
-        below = [entry for entry in below if entry[1] != row]  # the header again, where tables were joined
-        return Sheet(path, "raven" if raven else "table", columns, len(row), below, unused)
-    return None
+    rows = rows[first:]
+    if _timed_at(row) == 0:
+        return _audacity(path, rows)
+    is_id = [cell.startswith(("/m/", "/t/", "/g/")) for cell in row[3:5]]
+    if any(is_id) and not names_audio(row[0]):
+        return _videos(path, rows, named=not is_id[0])
+    return Sheet(path, layouts.DCASE, ["filename", "onset", "offset", "label"], rows)
 
 
-def _columns(keys: list[str], headings: dict[str, str], rows: list[tuple[int, list[str]]]) -> dict[str, int]:
-    """Of several columns that could serve, the first that holds anything."""
-    columns = {}
-    for name, choices in headings.items():
-        if places := [keys.index(choice) for choice in choices.split() if choice in keys]:
-            filled = (place for place in places if _filled(place, rows))
-            columns[name] = next(filled, places[0])
-    return columns
+def _timed_at(row: list[str]) -> int | None:
+    """Where two times stand in a row with no header: first as in Audacity, or after a name."""
+    numbers = [is_number(cell) for cell in row[:4]]
+    if numbers[:2] == [True, True] and not any(row[3:]):
+        return 0
+    if numbers[1:3] == [True, True] and len(row) > 3:
+        return 1
+    return 0 if numbers[:2] == [True, True] else None
 
 
-def _filled(place: int, rows: list[tuple[int, list[str]]]) -> bool:
-    return any(place < len(row) and row[place] for _, row in rows)
+def _audacity(path: Path, rows: Rows) -> Sheet:
+    rows = [(line, row) for line, row in rows if row[0] != "\\"]  # the frequencies of the label above
+    if not rows or not all(_width(row) == 4 and is_number(row[3]) for _, row in rows):
+        ending = (
+            layouts.BIRDNET_AUDACITY.ending if "birdnet" in path.name.lower() else layouts.AUDACITY.ending
+        )
+        return Sheet(path, layouts.AUDACITY._replace(ending=ending), ["onset", "offset", "label"], rows)
+    layout = layouts.AUDACITY
+    if "birdnet" in path.name.lower() or all(_BIRDNET_LABEL.fullmatch(row[2]) for _, row in rows):
+        layout = layouts.BIRDNET_AUDACITY
+        for _, row in rows:  # its other outputs have the common name apart from the scientific one
+            row[2] = re.split(", " if ", " in row[2] else "_", row[2], maxsplit=1)[-1]
+    return Sheet(path, layout, ["onset", "offset", "label", "confidence"], rows)
 
 
-def _without_header(path: Path, rows: list[tuple[int, list[str]]]) -> Sheet | None:
-    for place, (_, row) in enumerate(rows[:30]):
-        numbers = [is_number(cell) for cell in row[:3]]
-        if numbers[:2] == [True, True] and not any(row[3:]):
-            form = "audacity"
-        elif numbers[1:] == [True, True] and len(row) > 3:
-            ids = [cell.startswith(("/m/", "/t/", "/g/")) for cell in row[3:5]]
-            form = "audioset" if ids[0] else "youtube" if ids[-1] else "dcase"
-        else:
-            continue
-        # Only a title may be passed over: a row with a number or a file's name in it may be data.
-        data = (n for n, (_, r) in enumerate(rows[:place]) if any(map(is_number, r)) or _names_audio(r[0]))
-        return _fixed(path, form, rows[next(data, place) :])
-    return None
+def _videos(path: Path, rows: Rows, *, named: bool) -> Sheet:
+    header = ["video", "start", "end", "names", "ids"] if named else ["video", "start", "end", "ids"]
+    return Sheet(path, layouts.VIDEOS, header, rows)
 
 
-def _names_audio(cell: str) -> bool:
-    return Path(cell).suffix.lower() in SUFFIXES
-
-
-def _fixed(path: Path, form: str, rows: list[tuple[int, list[str]]]) -> Sheet:
-    return Sheet(
-        path, form, {name: place for place, name in enumerate(_FIXED[form])}, len(_FIXED[form]), rows
-    )
+def _width(row: list[str]) -> int:
+    """Up to the last cell that holds anything."""
+    return max((place + 1 for place, cell in enumerate(row) if cell), default=0)

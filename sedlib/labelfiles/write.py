@@ -12,7 +12,7 @@ _COLUMNS = {"tags": ["event_labels"], "order": ["sequence"], "times": ["onset", 
 _RAVEN = "Selection,View,Channel,Begin Time (s),End Time (s),Low Freq (Hz),High Freq (Hz),Annotation"
 
 
-def write_table(path: Path, clips: Mapping[str, ClipLabels]) -> None:
+def write_table(path: Path, clips: Mapping[str, ClipLabels], *, overwrite: bool = True) -> None:
     """Write a native table, with the columns of each kind of label that occurs.
 
     It is tab-separated, unless its name ends in ``.csv``. A clip with no events gets a row with no label.
@@ -20,7 +20,10 @@ def write_table(path: Path, clips: Mapping[str, ClipLabels]) -> None:
     kinds = [kind for kind in KINDS if any(clip.known == kind for clip in clips.values())] or ["times"]
     columns = ["filename", *(column for kind in kinds for column in _COLUMNS[kind])]
     separator = "," if path.suffix.lower() == ".csv" else "\t"
-    with atomic(path) as scratch, scratch.open("w", encoding="utf-8", errors="replace", newline="") as file:
+    with (
+        atomic(path, overwrite=overwrite) as scratch,
+        scratch.open("w", encoding="utf-8", errors="replace", newline="") as file,
+    ):
         writer = csv.DictWriter(file, columns, delimiter=separator, lineterminator="\n")
         writer.writeheader()
         for name, clip in clips.items():
@@ -28,18 +31,19 @@ def write_table(path: Path, clips: Mapping[str, ClipLabels]) -> None:
                 writer.writerow({"filename": name, **dict(zip(_COLUMNS[clip.known], cells, strict=False))})
 
 
-def write_audacity(path: Path, events: Sequence[NamedEvent]) -> None:
+def write_audacity(path: Path, events: Sequence[NamedEvent], *, overwrite: bool = True) -> None:
     """Write one clip's events as an Audacity label track."""
-    _write_lines(path, ([_seconds(onset), _seconds(offset), label] for onset, offset, label in events))
+    rows = [[_seconds(onset), _seconds(offset), label] for onset, offset, label in events]
+    _write_lines(path, rows, overwrite)
 
 
-def write_raven(path: Path, events: Sequence[NamedEvent], top_hz: float) -> None:
+def write_raven(path: Path, events: Sequence[NamedEvent], top_hz: float, *, overwrite: bool = True) -> None:
     """Write one clip's events as a Raven selection table, whose boxes reach from 0 to `top_hz`."""
     rows = [
         [str(number), "Spectrogram 1", "1", _seconds(onset), _seconds(offset), "0.0", f"{top_hz:.1f}", label]
         for number, (onset, offset, label) in enumerate(events, 1)
     ]
-    _write_lines(path, [_RAVEN.split(","), *rows])
+    _write_lines(path, [_RAVEN.split(","), *rows], overwrite)
 
 
 def _cells(clip: ClipLabels) -> Iterable[list[str]]:
@@ -53,7 +57,7 @@ def _cells(clip: ClipLabels) -> Iterable[list[str]]:
 
 
 def _tag(name: str) -> str:
-    return '"{}"'.format(name.replace('"', '""')) if set(name) & set(',;"') else name
+    return '"{}"'.format(name.replace('"', '""')) if set(name) & set(',;"') or name[0] in "[{(" else name
 
 
 def _seconds(time: float) -> str:
@@ -62,6 +66,6 @@ def _seconds(time: float) -> str:
     return f"{whole}.{fraction.rstrip('0'):0<3}"
 
 
-def _write_lines(path: Path, rows: Iterable[list[str]]) -> None:
-    with atomic(path) as scratch:
+def _write_lines(path: Path, rows: Iterable[list[str]], overwrite: bool) -> None:
+    with atomic(path, overwrite=overwrite) as scratch:
         scratch.write_text("".join("\t".join(row) + "\n" for row in rows), encoding="utf-8")

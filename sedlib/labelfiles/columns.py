@@ -1,0 +1,277 @@
+"""What each column of a table is for. One that could change what a row means is used, or refused."""
+
+import re
+from dataclasses import dataclass, field
+
+from sedlib.labelfiles import layouts
+from sedlib.labelfiles.cells import (
+    MISSING,
+    VERDICTS,
+    is_number,
+    is_verdict,
+    quoted,
+    read_verdict,
+    word_of,
+)
+from sedlib.labelfiles.labels import Reading
+from sedlib.labelfiles.layouts import key_of, time_heading
+from sedlib.labelfiles.sheet import Sheet, UnknownFormat, names_audio
+from sedlib.labelfiles.timing import find_times
+
+_ROLES = ("filename", "folder", "site", "label", "tags", "sequence", "confidence", "into_file", "last_file")
+_LOOKS_JUDGED = re.compile(r"presen[tc]|correct|valid|verif|confirm|accept|detect|heard|review|^ok|good|true")
+# Columns that describe a row or a recording. They are no classes, and name no recording.
+_DESCRIPTIVE = re.compile(
+    r"(unnamed\d*|index|idx|selec|selection|view|channel|notes?|(sel)?comments?|remarks?|annotator|observer"
+    r"|author|quality|fold|split|subset|dataset(id)?|recordist|date|year|week|lat|latitude|lon|longitude"
+    r"|duration|length|samplerate|.*freq.*|.*hz)?"
+)
+_NUMBERING = ("no", "n", "nr", "number", "row", "ch")  # which may be classes, in a multi-hot table
+
+
+@dataclass
+class Columns:
+    """The place of each role's column, and how to read the rest of a row.
+
+    `units` has each time's unit in seconds. `verdicts` has the columns that say whether a row's sound is
+    there, each with the answer that means it is. `classes` has a column for each, in a multi-hot table.
+    """
+
+    places: dict[str, int] = field(default_factory=dict)
+    units: dict[str, float] = field(default_factory=dict)
+    verdicts: dict[int, bool] = field(default_factory=dict)
+    classes: dict[str, int] = field(default_factory=dict)
+    of_windows: bool = False  # the headings of the times say so
+    notes: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def timed(self) -> bool:
+        """Whether the table has times."""
+        return "onset" in self.places
+
+    @property
+    def labelled(self) -> bool:
+        """Whether any column names classes."""
+        return bool(self.classes or self.places.keys() & {"label", "tags", "sequence"})
+
+
+def find_columns(sheet: Sheet, reading: Reading) -> Columns:
+    """Give the columns their roles. What is unclear in the header is a ValueError."""
+    columns = Columns()
+    _find_named(sheet, columns, reading)
+    for role, (place, time) in find_times(sheet, columns.places.keys()).items():
+        columns.places[role], columns.units[role] = place, time.unit or 1.0
+        columns.of_windows = time.of == "window"
+    _find_recordings(sheet, columns)
+    _find_verdicts(sheet, columns, reading)
+    if not columns.labelled:
+        _find_other_labels(sheet, columns, reading)
+    _check_recordings(sheet, columns)
+    _check_confidence(sheet, columns, reading)
+    for place in [*columns.places.values(), *columns.verdicts]:
+        if sheet.keys[place] and sheet.keys.count(sheet.keys[place]) > 1:
+            raise ValueError(f"{sheet.where}: two columns are named {sheet.header[place]!r}")
+    _note_unused(sheet, columns, reading)
+    return columns
+
+
+def asked_place(sheet: Sheet, reading: Reading) -> int | None:
+    """The place of the label column that the user has named, if the table has it."""
+    if reading.label_column is None or not sheet.line:
+        return None
+    if reading.label_column in sheet.header:
+        return sheet.header.index(reading.label_column)
+    key = key_of(reading.label_column)
+    return sheet.keys.index(key) if key in sheet.keys else None
+
+
+def _places(sheet: Sheet, keys: list[str]) -> list[int]:
+    return [sheet.keys.index(key) for key in dict.fromkeys(keys) if key in sheet.keys]
+
+
+def _spare(sheet: Sheet, columns: Columns) -> list[int]:
+    """The columns that have no role yet, and are no times."""
+    used = {*columns.places.values(), *columns.verdicts, *columns.classes.values()}
+    if columns.timed:
+        used |= {place for place, key in enumerate(sheet.keys) if time_heading(key)}
+    return [place for place in range(len(sheet.keys)) if place not in used]
+
+
+def _find_named(sheet: Sheet, columns: Columns, reading: Reading) -> None:
+    """Of several columns that could serve, the first that holds anything."""
+    asked = asked_place(sheet, reading)
+    for role in _ROLES:
+        places = [place for place in _places(sheet, sheet.layout.keys(role)) if place != asked]
+        if role == "label" and len(places) > 1:
+            places = _rank_labels(sheet, places)
+        if places:
+            columns.places[role] = next((place for place in places if any(sheet.column(place))), places[0])
+    if asked is not None:
+        for role in ("label", "tags", "sequence"):
+            columns.places.pop(role, None)
+        roles = (role for role in ("tags", "sequence") if sheet.keys[asked] in sheet.layout.keys(role))
+        columns.places[next(roles, "label")] = asked
+
+
+def _rank_labels(sheet: Sheet, places: list[int]) -> list[int]:
+    """Beside names, a column of 1 and 0 is no label. Nor are remarks on a few selections."""
+    named = [place for place in places if not sheet.says_yes_or_no(place)] or places
+    if sheet.layout.selections:
+        return sorted(named, key=lambda place: -sum(map(bool, sheet.column(place))))
+    return named
+
+
+def _find_recordings(sheet: Sheet, columns: Columns) -> None:
+    """A column of the names of audio files is the filename, whatever it is called."""
+    named = columns.places.get("filename")
+    if sheet.layout.name == "Raven" or (named is not None and any(map(names_audio, sheet.column(named)))):
+        return
+    vague = named is None or sheet.keys[named] in layouts.VAGUE_FILENAMES.split()
+    for place in _spare(sheet, columns) if vague else ():
+        if (values := sheet.values(place)) and all(map(names_audio, values)):
+            columns.places["filename"] = place
+            return
+
+
+def _check_recordings(sheet: Sheet, columns: Columns) -> None:
+    """A table with no filename is about the recording that it is named after; unless it may list several."""
+    if "filename" in columns.places:
+        return
+    if not columns.timed:
+        numbers = [place for place in _spare(sheet, columns) if sheet.holds_numbers(place)]
+        raise (ValueError if columns.labelled and len(numbers) > 1 else UnknownFormat)(
+            f"{sheet.where}: the header has no filename column, and no onset and offset"
+        )
+    if sheet.layout is not layouts.NATIVE:
+        return
+    harmless = [*sheet.layout.keys("label"), "description", *_NUMBERING]
+    others = [place for role, place in columns.places.items() if role in ("site", "folder")]
+    for place in others + _spare(sheet, columns):
+        values, key = sheet.values(place), sheet.keys[place]
+        measured = all(map(is_number, values)) and not all(value.isdecimal() for value in values)
+        if len(values) > 1 and not measured and key not in harmless and not _DESCRIPTIVE.fullmatch(key):
+            raise ValueError(
+                f"{sheet.where}: the header has no filename column, and {quoted(sheet.header[place])} may "
+                "tell recordings apart; name it filename if it does, and otherwise remove it"
+            )
+
+
+def _find_verdicts(sheet: Sheet, columns: Columns, reading: Reading) -> None:
+    """The columns that say whether a row's sound is really there."""
+    label = columns.places.get("label")
+    one_class = reading.label and reading.label_column is None and not columns.timed
+    if one_class and label is not None and sheet.says_yes_or_no(label):
+        columns.verdicts[columns.places.pop("label")] = True
+    for place in _spare(sheet, columns):
+        key, values = sheet.keys[place], sheet.values(place)
+        if key in sheet.layout.keys("absent"):
+            meaning = False
+        elif key in sheet.layout.keys("present") or (
+            values and columns.labelled and _is_judgement(sheet, place)
+        ):
+            meaning = True
+        else:
+            continue
+        if values:
+            columns.verdicts[place] = meaning
+
+
+def _is_judgement(sheet: Sheet, place: int) -> bool:
+    """By its words, or by its heading and its yes and no."""
+    key, words = sheet.keys[place], {word_of(value) for value in sheet.values(place)}
+    if any(VERDICTS.get(word) is False for word in words) and words <= VERDICTS.keys():
+        return True
+    if not sheet.says_yes_or_no(place):
+        return False
+    if key == "label":  # another column has the names
+        return True
+    if _LOOKS_JUDGED.search(key) and any(read_verdict(word, key) is False for word in words):
+        raise ValueError(
+            f"{sheet.where}: {quoted(sheet.header[place])} may say that a row's sound is absent; "
+            "name the column present if it does, and otherwise remove it"
+        )
+    return False
+
+
+def _find_other_labels(sheet: Sheet, columns: Columns, reading: Reading) -> None:
+    """With no column of a label's name: one class for all rows, a vaguer name, or a column for each class."""
+    if reading.label is not None:
+        _find_classes(sheet, columns, reading, needed=False)
+        return
+    vague = [
+        place for place in _places(sheet, layouts.VAGUE_LABELS.split()) if place in _spare(sheet, columns)
+    ]
+    vague = [place for place in vague if sheet.values(place) and not sheet.says_yes_or_no(place)]
+    if columns.timed and len(vague) == 1:
+        columns.places["label"] = vague[0]
+    elif not _find_classes(sheet, columns, reading, needed=True) and (sheet.rows or not columns.timed):
+        names = [sheet.header[place] for place in _spare(sheet, columns) if not sheet.holds_numbers(place)]
+        names = [name for name in names if not _DESCRIPTIVE.fullmatch(key_of(name)) or "note" in name.lower()]
+        wanted = "Annotation, Species or Common Name" if sheet.layout is layouts.RAVEN else "event_label"
+        raise (ValueError if columns.timed or columns.verdicts else UnknownFormat)(
+            f"{sheet.where}: the header has no {wanted} column; name the one that holds the classes with "
+            f"--label-column{f' (perhaps {quoted(names[0])})' if names else ''}, "
+            "or if all rows are of one class, name it with --label"
+        )
+
+
+def _find_classes(sheet: Sheet, columns: Columns, reading: Reading, *, needed: bool) -> bool:
+    """Whether this is a multi-hot table. Its cells are yes or no, or with a threshold, scores."""
+    if sheet.layout.selections or ("filename" not in columns.places and not columns.timed):
+        return False
+    spare = [place for place in _spare(sheet, columns) if not _DESCRIPTIVE.fullmatch(sheet.keys[place])]
+    values = {place: sheet.values(place) for place in spare}
+    binary = [place for place in spare if all(map(is_verdict, values[place]))]
+    scored = [place for place in spare if place not in binary and all(map(is_number, values[place]))]
+    filled = any(values[place] for place in binary)
+    if scored and reading.threshold is None and needed:
+        raise (ValueError if filled or columns.timed else UnknownFormat)(
+            f"{sheet.where}: the header has no event_label column, and {quoted(sheet.header[scored[0]])} "
+            "holds other numbers than 1 and 0. If each column is a class's score, give a --threshold; "
+            "otherwise remove it, or use --label-column or --label"
+        )
+    if not filled and not (scored and needed):
+        return False
+    for place in sorted(binary + scored if reading.threshold is not None else binary):
+        if columns.classes.setdefault(sheet.header[place], place) != place:
+            raise ValueError(f"{sheet.where}: two columns are named {sheet.header[place]!r}")
+    columns.notes["columns read as classes"] = list(columns.classes)
+    return True
+
+
+def _check_confidence(sheet: Sheet, columns: Columns, reading: Reading) -> None:
+    place = columns.places.get("confidence")
+    if place is None:
+        return
+    values = sheet.values(place)
+    if not any(map(is_number, values)):
+        del columns.places["confidence"]
+    elif reading.threshold is not None:
+        return
+    elif sheet.layout.thresholded or (reading.detections and columns.timed):
+        columns.notes["tables whose rows all count, whatever their confidence; see --threshold"] = [
+            str(sheet.path)
+        ]
+    elif all(map(is_verdict, values)):
+        columns.verdicts[columns.places.pop("confidence")] = True
+    else:
+        raise ValueError(
+            f"{sheet.where}: {quoted(sheet.header[place])} makes each row more or less likely; "
+            "give a --threshold, the least that counts as present"
+        )
+
+
+def _note_unused(sheet: Sheet, columns: Columns, reading: Reading) -> None:
+    """Name the columns that could be the label, or that say yes and no, and are not used."""
+    label = columns.places.get("label")
+    rivals = sheet.layout.keys("label") if label is not None and not sheet.layout.thresholded else []
+    unused = columns.notes.setdefault("columns that are filled in and not used", [])
+    for place in _spare(sheet, columns):
+        heading = f"{sheet.path}: {sheet.header[place]}"
+        if label is not None and sheet.keys[place] in rivals and reading.label_column is None:
+            if any(cell not in MISSING for cell in sheet.column(place)):
+                unused.append(f"{heading}, as {sheet.header[label]} is used")
+        elif (columns.classes or not _DESCRIPTIVE.fullmatch(sheet.keys[place])) and sheet.says_yes_or_no(
+            place
+        ):
+            unused.append(heading)

@@ -1,0 +1,130 @@
+"""A sheet whose columns have roles: each row's recording and times, and what only whole columns show."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+
+from sedlib.labelfiles import youtube
+from sedlib.labelfiles.cells import MISSING, is_number, is_printed_list, quoted, read_span, read_time
+from sedlib.labelfiles.columns import find_columns
+from sedlib.labelfiles.labels import Reading
+from sedlib.labelfiles.sheet import Sheet
+from sedlib.spans import Span
+
+_CONTROL = re.compile(r"[\x00-\x1f]")
+Cells = dict[str, str]  # a row's, by their roles
+
+
+class Table:
+    """`stem` is the file's name with no extension, from which it has the `own_name` of a recording.
+
+    Its times are those of `events`, or of `windows`; or in DCASE 2017's `weak` labels, of nothing.
+    """
+
+    def __init__(self, sheet: Sheet, stem: str, reading: Reading) -> None:
+        self.sheet, self.columns = sheet, find_columns(sheet, reading)
+        self.places = places = self.columns.places
+        self.own_name = re.sub(rf"({sheet.layout.ending})$", "", stem, flags=re.IGNORECASE)
+        self._at_several_sites = self._names_at_several_sites()
+        if "tags" not in places and any(map(is_printed_list, set(self.column("label")))):
+            places["tags"] = places.pop("label")
+        self.weak = self.columns.timed and "filename" in places and youtube.is_weak(sheet, places)
+        self.windows = self.columns.timed and not self.weak and self._has_windows()
+        self.events = self.columns.timed and not self.weak and not self.windows
+
+    def column(self, role: str) -> Iterator[str]:
+        """The cells of a role's column; none, if there is no such column."""
+        return self.sheet.column(self.places[role]) if role in self.places else iter(())
+
+    def cells(self, row: list[str]) -> Cells:
+        """A row's cells by their roles."""
+        cells = {role: row[place] for role, place in self.places.items()}
+        if cells.get("onset") and cells["onset"] in MISSING:  # so the table has a word for an empty cell
+            return {role: "" if cell in MISSING else cell for role, cell in cells.items()}
+        return cells
+
+    def recording(self, cells: Cells) -> str:
+        """The name of a row's recording."""
+        name = cells.get("filename")
+        if name is None or (not name and "into_file" in cells):
+            return self.own_name
+        if not name:
+            raise ValueError("the row has no filename")
+        if _CONTROL.search(name):
+            raise ValueError(f"the filename {quoted(name)} holds a tab, a line break or a control character")
+        if folder := cells.get("folder"):  # or the whole path
+            return folder if folder.endswith(name) else f"{folder}/{name}"
+        return f"{cells['site']}/{name}" if name in self._at_several_sites and cells["site"] else name
+
+    def span(self, cells: Cells) -> Span | None:
+        """A row's two times in seconds, if it has them."""
+        if "onset" not in cells:
+            return None
+        second, units = "offset" if "offset" in cells else "duration", self.columns.units
+        if not cells["onset"] and (not cells[second] or second == "duration"):
+            return None
+        if second == "duration":
+            onset = read_time(cells["onset"], "onset", units["onset"])
+            return onset, round(onset + read_time(cells[second], second, units[second]), 9)
+        span = read_span(cells["onset"], cells[second], (units["onset"], units[second]))
+        return None if self.weak and span == youtube.place_in_video(cells["filename"]) else span
+
+    def mixed_decimals(self) -> list[str]:
+        """A problem, if the times have both points and commas: one of them may part thousands."""
+        first = [found for mark in ".," if (found := self._first_time_with(mark))]
+        if len(first) < 2:
+            return []
+        (_, one), (line, other) = sorted(first)
+        return [f"{self.sheet.path}, line {line}: {other} and {one} use different decimal marks; use one"]
+
+    def _first_time_with(self, mark: str) -> tuple[int, str] | None:
+        places = [self.places[role] for role in self.columns.units]
+        for line, row in self.sheet.rows:
+            for place in places:
+                if mark in row[place] and is_number(row[place]):
+                    return line, row[place]
+        return None
+
+    def _names_at_several_sites(self) -> set[str]:
+        sites = defaultdict(set)
+        for name, site in zip(self.column("filename"), self.column("site"), strict=False):
+            if site:
+                sites[name].add(site)
+        return {name for name, found in sites.items() if len(found) > 1}
+
+    def _has_windows(self) -> bool:
+        """Whether the times are those of windows, within which the classes occur at some time."""
+        if self.columns.classes:
+            return not self.sheet.layout.events_by_column
+        if self.columns.of_windows:
+            return True
+        if "label" in self.places:
+            return False
+        cells = {
+            cell for cell, onset in zip(self.column("tags"), self.column("onset"), strict=False) if onset
+        }
+        if not cells or any(map(is_printed_list, cells)):
+            return bool(cells)
+        lists, files = sorted(cell for cell in cells if re.search("[,;]", cell)), self._spans_by_file()
+        # The last window of a file may be short.
+        lengths = {round(end - start, 3) for spans in files for start, end in spans[:-1] or spans}
+        if lists and len(lengths) > 1:
+            raise ValueError(
+                f"{self.sheet.where}: {quoted(lists[0])} may be one class or several. Name the column "
+                "event_label if it is one; for the tags of windows, write lists such as ['owl', 'rain']"
+            )
+        seams = [after[0] <= before[1] for spans in files for before, after in pairwise(spans)]
+        tiled = bool(seams) and all(seams) and all(spans[0][0] == 0 for spans in files)
+        return len(lengths) == 1 and (bool(lists) or tiled)
+
+    def _spans_by_file(self) -> list[list[Span]]:
+        spans = defaultdict(set)
+        for _, row in self.sheet.rows:
+            cells = self.cells(row)
+            try:
+                if span := self.span(cells):
+                    spans[self.recording(cells)].add(span)
+            except ValueError:  # it is reported when its row is read
+                continue
+        return [sorted(found) for found in spans.values()]
