@@ -130,6 +130,7 @@ def test_audioset_s_strong_labels_get_their_names(read, tmp_path):
         ",file,owl,no,fold,notes\n0,a,1.0,0.0,0,wind\n1,b,0.0,1.0,1,\n2,c,0.0,0.0,1,\n",
         "file;owl;no\na;TRUE;FALSE\nb;FALSE;TRUE\nc;FALSE;FALSE\n",
         "file,owl,no\na,x,\nb,,x\nc,,\n",
+        "```csv\nfile,owl,no,rain\na,1,0,\nb,0,1,\nc,0,0,\nTotal,1,1,\n```\n",
         "file,species,present\na,owl,1\na,no,0\nb,no,1\nc,owl,0\n",
         "file,species,count\na,owl,3\nb,no,1\nc,owl,0\n",
         "file,species,status\na,owl,present\nb,no,Present\nc,owl,absent\n",
@@ -191,6 +192,7 @@ def test_confidences_need_a_threshold(read):
     with pytest.raises(InputError, match=r"'confidence' .* give a --threshold"):
         read(text)
     assert timed(read(text, threshold=0.7)) == {"a": [(0.5, 2, "bird")]}
+    assert read(text.replace("0.02", ""), threshold=0.7).clips["a"].unknown == [(0, 1)]
     clip = read(text, threshold=0).clips["a"]
     assert (clip.events, clip.confidences) == ([(0, 1, "car"), (0, 2, "bird")], [0.02, 0.95])
     assert tags(read("file,A,B\na,0.9,-2.5\nb,0.1,0.2\n", threshold=0.5)) == {"a": {"A"}, "b": set()}
@@ -253,6 +255,7 @@ def test_raven_tables_joined_end_to_end_are_not_one_sequence(read):
         ("a.wav,1,2,frog,0.9\n", "no header says what they are"),
         ("file,species,present\na,owl,probably\n", "line 2: under 'present', 'probably' is neither"),
         ("file,species,manually_verified\na,owl,0\n", "may say that a row's sound is absent"),
+        ("file,A,B\na,#REF!,1\nb,0,1\n", "line 2: under 'A', '#REF!' is neither"),
         ("file,A,B\na,1,0.4\nb,0,0.2\n", "'B' holds other numbers than 1 and 0.* --threshold"),
         ('file,start,end,labels\na,0,1,"x, y"\na,2,5,z\na,6,9,z\n', "'x, y' may be one class or several"),
         (RAVEN.format("Who") + "1\tS\t1\t1\t2\tfrog\n", "--label-column .perhaps 'Who'."),

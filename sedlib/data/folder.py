@@ -93,8 +93,9 @@ def open_folder(
     given = _read_labels(root, label_files, files, reading)
     labels = Labels(notes=given.notes + notes, problems=given.problems, files=given.files + listing.files)
     paired = pair_names(given, dict.fromkeys(files, ""))
-    labels.clips = {found: given.clips[name] for name, found in paired.items()}
-    missing = [f"{c.where}: {name} is not in {root}" for name, c in given.clips.items() if name not in paired]
+    labels.clips = {file: given.clips[name] for name, file in paired.items()}
+    found = {*paired, *given.unsure}
+    missing = [f"{c.where}: {name} is not in {root}" for name, c in given.clips.items() if name not in found]
     if missing or not label_files:  # what could not be listed has labels, or may have
         missing = listing.unreadable + missing
     else:

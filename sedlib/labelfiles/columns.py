@@ -220,17 +220,20 @@ def _find_classes(sheet: Sheet, columns: Columns, reading: Reading, *, needed: b
     if sheet.layout.selections or ("filename" not in columns.places and not columns.timed):
         return False
     spare = [place for place in _spare(sheet, columns) if not _DESCRIPTIVE.fullmatch(sheet.keys[place])]
-    values = {place: sheet.values(place) for place in spare}
-    binary = [place for place in spare if all(map(is_verdict, values[place]))]
-    scored = [place for place in spare if place not in binary and all(map(is_number, values[place]))]
-    filled = any(values[place] for place in binary)
+    binary, scored = [], []
+    for place in spare:
+        values = sheet.values(place)
+        if all(map(is_number, values)) and not all(map(is_verdict, values)):
+            scored.append(place)
+        elif 2 * sum(map(is_verdict, values)) >= max(len(values), 1):  # a stray cell is refused in its row
+            binary.append(place)
     if scored and reading.threshold is None and needed:
-        raise (ValueError if filled or columns.timed else UnknownFormat)(
+        raise (ValueError if binary or columns.timed else UnknownFormat)(
             f"{sheet.where}: the header has no event_label column, and {quoted(sheet.header[scored[0]])} "
             "holds other numbers than 1 and 0. If each column is a class's score, give a --threshold; "
             "otherwise remove it, or use --label-column or --label"
         )
-    if not filled and not (scored and needed):
+    if not binary and not (scored and needed):
         return False
     for place in sorted(binary + scored if reading.threshold is not None else binary):
         if columns.classes.setdefault(sheet.header[place], place) != place:

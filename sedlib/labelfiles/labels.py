@@ -109,7 +109,7 @@ class Labels:
     """The labels of `clips`, by name. `notes` say what was changed in reading them, and from which `files`.
 
     `silent_on_empty` is a file or folder in a layout that does not list the recordings with no events.
-    `unsure` names the clips that are listed, and left out for want of a verdict.
+    `unsure` names the clips that are listed, and left out for want of a verdict or of a clear name.
     """
 
     clips: dict[str, ClipLabels] = field(default_factory=dict)

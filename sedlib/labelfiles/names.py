@@ -79,6 +79,7 @@ def _pair(labels: Labels, ours: Mapping[str, str], theirs: Mapping[str, str]) ->
                 raise ValueError(f"{name} and {owners[theirs[found]]} both stand for {found}")
         except ValueError as error:
             labels.problems.append(f"{labels.clips[name].where}: {error}")
+            labels.unsure.append(name)
     return {name: found for found, name in owners.items()}
 
 

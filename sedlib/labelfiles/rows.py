@@ -8,6 +8,7 @@ from sedlib.labelfiles.cells import (
     MISSING,
     is_list,
     is_number,
+    is_verdict,
     read_class,
     read_number,
     read_sequence,
@@ -123,10 +124,13 @@ class RowReader:
 
     def _verdict(self, row: list[str], cells: Cells) -> bool | None:
         """Whether the row's sound is there; None if nobody has said."""
-        confidence = _confidence(cells)
-        if confidence is not None and self.threshold is not None and confidence < self.threshold:
-            return False
         present: bool | None = True
+        if self.threshold is not None and "confidence" in cells:
+            confidence = _confidence(cells)
+            if confidence is None:
+                present = None if cells.get("label") or cells.get("tags") else True
+            elif confidence < self.threshold:
+                return False
         for place, meaning in self.columns.verdicts.items():
             answer = read_verdict(row[place], self.table.sheet.header[place])
             if answer is None:
@@ -220,4 +224,6 @@ def _confidence(cells: Cells) -> float | None:
 
 def _says_no(mark: str) -> bool:
     """Whether a multi-hot table that has this mark writes out its absences."""
-    return read_number(mark, "mark") != 1 if is_number(mark) else read_verdict(mark, "a class") is False
+    if is_number(mark):
+        return read_number(mark, "mark") != 1
+    return is_verdict(mark) and read_verdict(mark, "a class") is False

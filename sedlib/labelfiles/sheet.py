@@ -20,6 +20,7 @@ MAX_BYTES = 250_000_000  # AudioSet's largest table has 101 MB
 Rows = list[tuple[int, list[str]]]  # each with its line number
 _START = 30  # rows, in which the header must come
 _AUDIOSET_HEADER = ["ytid", "startseconds", "endseconds", "positivelabels"]
+_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 _BIRDNET_LABEL = re.compile(r"[A-Z][a-z]+ [a-z-]+(?:, |_).+")
 
 
@@ -129,7 +130,8 @@ def _rows(text: str, separator: str, **options: object) -> Iterator[tuple[int, l
     line = 1
     try:
         for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
+            cells = [cell.strip() for cell in row]
+            if any(cells) and not cells[0].startswith("```"):  # a table may be pasted with its Markdown fence
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
@@ -172,6 +174,8 @@ def _find_header(rows: Rows) -> tuple[tuple[int, ...], int]:
 def _with_header(path: Path, rows: Rows, place: int) -> Sheet:
     line, header = rows[place]
     below = [entry for entry in rows[place + 1 :] if entry[1] != header]  # again, where tables were joined
+    if below and _TOTAL.fullmatch(next(filter(None, below[-1][1]))):  # as a spreadsheet adds
+        below.pop()
     keys = [key_of(heading) for heading in header]
     if keys[:4] == _AUDIOSET_HEADER:
         return _videos(path, below, named=False)
@@ -218,7 +222,7 @@ def _timed_at(row: list[str]) -> int | None:
 
 def _audacity(path: Path, rows: Rows) -> Sheet:
     rows = [(line, row) for line, row in rows if row[0] != "\\"]  # the frequencies of the label above
-    if not rows or not all(_width(row) == 4 and is_number(row[3]) for _, row in rows):
+    if not rows or not all(_width(row) == 4 for _, row in rows) or not is_number(rows[-1][1][3]):
         ending = (
             layouts.BIRDNET_AUDACITY.ending if "birdnet" in path.name.lower() else layouts.AUDACITY.ending
         )
@@ -227,7 +231,7 @@ def _audacity(path: Path, rows: Rows) -> Sheet:
     if "birdnet" in path.name.lower() or all(_BIRDNET_LABEL.fullmatch(row[2]) for _, row in rows):
         layout = layouts.BIRDNET_AUDACITY
         for _, row in rows:  # its other outputs have the common name apart from the scientific one
-            row[2] = re.split(", " if ", " in row[2] else "_", row[2], maxsplit=1)[-1]
+            row[2] = re.split(r",\s" if "," in row[2] else "_", row[2], maxsplit=1)[-1]
     return Sheet(path, layout, ["onset", "offset", "label", "confidence"], rows)
 
 
