@@ -7,6 +7,7 @@ Equation numbers refer to Wang (2018), *Polyphonic Sound Event Detection with We
 from importlib.metadata import version
 
 from sedlib.aggregation import aggregate
+from sedlib.caches import provide_caches
 from sedlib.ctc import ctc_loss
 from sedlib.ctl import ctl_loss
 from sedlib.detector import Detector
@@ -17,6 +18,8 @@ from sedlib.metrics import ranking_metrics
 from sedlib.models import build_model
 from sedlib.pooling import POOLINGS, pool
 from sedlib.thresholds import tune_thresholds
+
+provide_caches()  # before anything imports librosa, numba or matplotlib
 
 __version__ = version("sedlib")
 __all__ = [

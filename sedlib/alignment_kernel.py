@@ -1,9 +1,10 @@
 """Forward-backward over a chain of states, compiled. `sedlib.alignment` says what the states are."""
 
 import numpy as np
-from numba import njit
 
-_compile = njit(nogil=True, cache=True, error_model="numpy")
+from sedlib.compiling import kernel
+
+_compile = kernel(nogil=True, error_model="numpy")
 _NEGLIGIBLE = 1e-12
 
 

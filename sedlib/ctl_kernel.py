@@ -15,7 +15,9 @@ from typing import Any
 import numpy as np
 from numba import njit, prange
 
-_compile = njit(nogil=True, cache=True, error_model="numpy")
+from sedlib.compiling import kernel
+
+_compile = kernel(nogil=True, error_model="numpy")
 _BASE = 2.0**300  # a state's value is mantissa × _BASE ** exponent
 _HIGH, _LOW = 2.0**200, 2.0**-200  # the range of a mantissa
 _ZERO = -(2**40)  # the exponent of a state that cannot be reached yet
@@ -34,7 +36,7 @@ def losses_and_gradient(
 
 
 # With OpenMP, numba borrows torch's threads. Threads of our own would compete with those as they spin, idle.
-@njit(parallel=True, cache=True)
+@kernel(parallel=True)
 def _in_parallel(
     threads: int, probs: np.ndarray, losses: np.ndarray, gradient: np.ndarray, floor: float, labels: tuple
 ) -> None:
