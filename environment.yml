@@ -14,11 +14,13 @@ dependencies:
   - pandas>=2.2
   - pooch>=1.8
   - rapidfuzz>=3
+  - requests>=2.32
   - safetensors>=0.4
   - scikit-learn>=1.5
   - scipy>=1.13
   - soxr-python>=0.5
   - tqdm>=4.66
+  - urllib3>=2
   - make
   - pip
   - pip:

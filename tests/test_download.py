@@ -1,6 +1,9 @@
 import hashlib
+import os
 import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 from urllib.parse import unquote
 
 import pytest
@@ -13,18 +16,40 @@ FILES = {"a dog/1.ogg": b"woof" * 1000, "b.txt": b"credits", "c.txt": b"more"}
 
 
 @pytest.fixture
-def server(tmp_path, monkeypatch):
+def waits(monkeypatch):
+    """The seconds that would have been waited between attempts."""
+    waits = []
+    monkeypatch.setattr("urllib3.util.retry.time", SimpleNamespace(sleep=waits.append, time=time.time))
+    return waits
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch, waits):
+    """A file's `faults` are its next answers: other contents, a status and its headers, or None for none."""
+
     class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
         def do_GET(self):
             path = unquote(self.path[1:])
             server.asked.append(path)
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(FILES[path])))
-            self.end_headers()
-            self.wfile.write(server.faults.get(path, FILES[path]))
+            server.connections.add(self.client_address)
+            answer = server.faults[path].pop(0) if server.faults.get(path) else FILES[path]
+            if isinstance(answer, tuple):
+                self.answer(answer[0], answer[1] | {"Content-Length": 0}, b"")
+            elif answer is not None:
+                self.answer(200, {"Content-Length": len(FILES[path])}, answer)
+            self.close_connection = not isinstance(answer, tuple) and answer != FILES[path]
 
-    server = HTTPServer(("127.0.0.1", 0), Handler)
-    server.asked, server.faults = [], {}
+        def answer(self, status, headers, content):
+            self.send_response(status)
+            for name, value in headers.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(content)
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.asked, server.faults, server.connections = [], {}, set()
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     digests = {path: hashlib.sha256(content).hexdigest() for path, content in FILES.items()}
     monkeypatch.setattr(download, "registry", lambda _: digests)
@@ -36,16 +61,51 @@ def server(tmp_path, monkeypatch):
     server.server_close()
 
 
-@pytest.mark.parametrize(("fault", "message"), [(b"cre", "again"), (b"CREDITS", "checksum")])
-def test_a_failed_download_keeps_only_whole_files_and_resumes(server, tmp_path, fault, message):
-    server.faults["b.txt"] = fault
+def test_one_connection_fetches_everything_and_files_follow_the_umask(server):
+    before = os.umask(0o027)
+    try:
+        folder = download.fetch("esc10")
+    finally:
+        os.umask(before)
+    assert server.asked == list(FILES) and len(server.connections) == 1
+    assert {(folder / path).stat().st_mode & 0o777 for path in FILES} == {0o640}
+
+
+@pytest.mark.parametrize(
+    "fault", [(429, {}), (429, {"Retry-After": "soon"}), (500, {}), (503, {}), None, b"cre"]
+)
+def test_a_passing_fault_is_waited_out_for_longer_each_time(server, waits, fault):
+    server.faults["b.txt"] = [fault] * 4
+    assert (download.fetch("esc10") / "b.txt").read_bytes() == b"credits"
+    assert server.asked.count("b.txt") == 5 and [int(wait) for wait in waits] == [2, 4, 8]
+
+
+def test_the_server_s_own_wait_is_kept_and_announced(server, waits, caplog):
+    server.faults["b.txt"] = [(429, {"Retry-After": 90})]
+    download.fetch("esc10")
+    assert waits == [90] and len(server.connections) == 1
+    assert caplog.messages == ["The server answered 429 Too Many Requests; trying again in 90 s"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "message", "attempts"),
+    [
+        ((429, {}), r"b\.txt.* 429 Too Many Requests.*sedlib fetch esc10", 8),
+        ((502, {}), "502 Bad Gateway", 8),
+        ((404, {}), "404 Not Found", 1),
+        (b"cre", "Check the network", 8),
+        (b"CREDITS", "checksum", 1),
+    ],
+)
+def test_a_failed_download_keeps_only_whole_files_and_resumes(server, tmp_path, fault, message, attempts):
+    server.faults["b.txt"] = [fault] * 20
     with pytest.raises(SystemExit, match=message):
         main(["fetch", "esc10"])
     assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["1.ogg"]
     assert not download.on_disk("esc10")
     server.faults.clear()
     main(["fetch", "esc10"])
-    assert server.asked == ["a dog/1.ogg", "b.txt", "b.txt", "c.txt"]
+    assert server.asked == ["a dog/1.ogg", *["b.txt"] * attempts, "b.txt", "c.txt"]
     assert {path: (download.corpus_folder("esc10") / path).read_bytes() for path in FILES} == FILES
 
 

@@ -139,11 +139,12 @@ def test_a_vggish_checkpoint_is_checked_and_runs_no_code(tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             assert VGGish.load(f"http://127.0.0.1:{server.server_port}/{right}").weight.tolist() == [1, 1]
-            with pytest.raises(ValueError, match="checksum"):
+            with pytest.raises(OSError, match="checksum"):
                 VGGish.load(f"http://127.0.0.1:{server.server_port}/vggish-00000000.pth")
         finally:
             server.shutdown()
-    assert len(list((tmp_path / "data/vggish").iterdir())) == 1
+    (kept,) = (tmp_path / "data/vggish").iterdir()
+    assert kept.stat().st_mode == (tmp_path / "page").stat().st_mode  # both follow the umask
 
 
 def test_whisper_on_30_seconds_is_that_of_transformers(whisper):

@@ -8,7 +8,6 @@ from importlib.resources import files
 from pathlib import Path
 from urllib.parse import quote
 
-import pooch
 from tqdm import tqdm
 
 from sedlib.checks import one_of
@@ -66,18 +65,16 @@ def fetch(corpus: str) -> Path:
 
     A file gets its name only once it is whole and checked, so an interrupted fetch can simply be run again.
     """
+    from sedlib.downloading import DownloadError, download, open_session  # no other command needs requests
+
     folder = data_folder() / corpus
-    pooch.get_logger().setLevel("WARNING")
-    for path, digest in tqdm(registry(corpus).items(), desc=corpus, unit="file", disable=None):
-        url, target = address(corpus, path), folder / path
-        try:
-            pooch.retrieve(url, f"sha256:{digest}", fname=target.name, path=target.parent)
-        except ValueError as error:
-            raise OSError(f"{url} does not match its checksum and was not kept. Try again later.") from error
-        except OSError as error:
-            raise OSError(
-                f"Could not download {url} to {folder} ({type(error).__name__}). Check the network and the "
-                f"folder, then run `sedlib fetch {corpus}` again: finished files are kept. With no network, "
-                f"copy the {corpus} folder from another machine, or use the built-in corpus, `synthetic`."
-            ) from error
+    with open_session() as session:
+        for path, digest in tqdm(registry(corpus).items(), desc=corpus, unit="file", disable=None):
+            try:
+                download(session, address(corpus, path), folder / path, digest)
+            except DownloadError as error:
+                raise OSError(
+                    f"{error} Run `sedlib fetch {corpus}` again later: finished files are kept. Or copy "
+                    f"{folder} from another machine, or use the built-in corpus, `synthetic`."
+                ) from error
     return folder

@@ -5,9 +5,9 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-import pooch
 import torch
 import torch.nn.functional as F
+from pooch.utils import unique_file_name
 from torch import Tensor, nn
 
 from sedlib.embeddings.extractor import Extractor
@@ -73,9 +73,10 @@ def spectrogram(waveform: Tensor) -> Tensor:
 
 def _download(address: str) -> Path:
     """Kept in the data folder. A name such as ``vggish-10086976.pth`` says how the SHA-256 must begin."""
-    path = Path(pooch.retrieve(address, None, path=data_folder() / "vggish"))
+    from sedlib.downloading import download, open_session  # nothing else here needs requests
+
+    path = data_folder() / "vggish" / unique_file_name(address)
     promised = torch.hub.HASH_REGEX.search(address.rsplit("/", 1)[-1])
-    if promised and not pooch.file_hash(str(path)).startswith(promised[1]):
-        path.unlink()
-        raise ValueError(f"{address}: the download does not have the checksum in its name; try again")
+    with open_session() as session:
+        download(session, address, path, promised[1] if promised else "")
     return path
