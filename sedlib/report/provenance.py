@@ -1,24 +1,17 @@
 """Where a run came from: its code, its packages and its machine."""
 
-import hashlib
 import platform
 import shutil
 import subprocess
 from datetime import UTC, datetime
-from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 
 import torch
 
+from sedlib.report.fingerprinting import fingerprint
+
 _PACKAGE = Path(__file__).parents[1]
-
-
-@lru_cache
-def fingerprint() -> str:
-    """A digest of the code below the report layer: everything that training depends on."""
-    files = sorted(path for path in _PACKAGE.rglob("*.py") if _PACKAGE / "report" not in path.parents)
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
 
 
 def commit() -> str:

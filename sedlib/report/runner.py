@@ -22,7 +22,7 @@ from nbclient.exceptions import DeadKernelError
 
 from sedlib.report import headline
 from sedlib.report.experiment import configuration
-from sedlib.report.provenance import fingerprint
+from sedlib.report.fingerprinting import fingerprint
 from sedlib.report.records import PUBLISHED, Record, find_records
 from sedlib.report.results import STAGING, copy_record, get_results
 from sedlib.report.runs import rescore
