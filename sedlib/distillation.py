@@ -11,11 +11,11 @@ import torch
 from sklearn.cluster import KMeans
 from torch import Tensor, nn
 
+from sedlib.checkpoints import check_history, read_checkpoint, restoring, save_checkpoint
 from sedlib.data.noise import RATE
 from sedlib.embeddings.soundnet import SoundNet, keyframe_kl
 from sedlib.optimising import learning_rate, make_optimizers
 from sedlib.recipe import Recipe
-from sedlib.storage import atomic
 
 FRAME_RATE = 10  # of the teacher
 KEYFRAMES = (30, 80)  # the thesis's are at 3, 8, 13 and 18 s, and our clips end at 10
@@ -109,9 +109,12 @@ def distil(
     optimizers, history = make_optimizers(network, recipe), list[dict[str, float]]()
     parts: list = [network, *optimizers]
     if checkpoint.exists():
-        history, *states = torch.load(checkpoint, "cpu", weights_only=True)
-        for part, state in zip(parts, states, strict=True):
-            part.load_state_dict(state)
+        saved = read_checkpoint(checkpoint)
+        with restoring(checkpoint):
+            history, *states = saved
+            check_history(history, recipe.stops)
+            for part, state in zip(parts, states, strict=True):
+                part.load_state_dict(state)
     length = len(training.targets[0][0])
     frames = range(length) if dense else KEYFRAMES
     for start, stop in pairwise([0, *recipe.stops][len(history) :]):
@@ -134,7 +137,6 @@ def distil(
             losses.append(loss.item())
         held_out = validation.score(network, 150).sum(dim=1).mean().item()
         history.append({"step": stop, "loss": float(np.mean(losses)), "validation_loss": held_out})
-        with atomic(checkpoint) as scratch:
-            torch.save([history, *(part.state_dict() for part in parts)], scratch)
+        save_checkpoint(checkpoint, [history, *(part.state_dict() for part in parts)])
     network.eval()
     return history

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -46,6 +47,19 @@ class Team:
         if self.size > 1:
             dist.broadcast_object_list(values, device=torch.device("cpu"))
         return values[0]
+
+    def read(self, reader: Callable[[], Value]) -> Value:
+        """What `reader` gives the first process, in every process. If it refuses a file, they all do."""
+        outcome: Any = None
+        if self.leads:
+            try:
+                outcome = reader()
+            except (ValueError, OSError) as error:
+                outcome = error
+        outcome = self.follow(outcome)
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
     def total(self, values: Tensor) -> Tensor:
         """The sum over the processes, with a gradient."""

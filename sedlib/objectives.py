@@ -13,7 +13,6 @@ from sedlib.ctc import ctc_loss, frames_needed
 from sedlib.ctl import ctl_loss
 from sedlib.data.batches import Batch, Sampler
 from sedlib.data.corpus import Corpus, outline
-from sedlib.labelfiles import KINDS
 from sedlib.labels import Event, events_to_sequence, sequence_to_labels
 from sedlib.losses import mil_loss, slat_loss, strong_loss
 from sedlib.mixed import mixed_loss
@@ -98,11 +97,23 @@ def class_count(loss: str, outputs: int) -> int:
     return (outputs - (loss in CTC_LOSSES)) // _A_CLASS.get(loss, 1)
 
 
+def labels_needed(recipe: "Recipe") -> str:
+    """The least that a recipe must know of every clip: its ``"tags"``, ``"order"`` or ``"times"``."""
+    if recipe.loss == "strong" or recipe.bag:
+        return "times"
+    return "tags" if recipe.loss in _WEAK else "order"
+
+
+def list_problems(heading: str, problems: list[str]) -> str:
+    """A heading, and a line for each of the first ten problems."""
+    lines = [heading, *problems[:10]]
+    if len(problems) > 10:
+        lines.append(f"and {len(problems) - 10} more")
+    return "\n".join(lines)
+
+
 def check_sequences(corpus: Corpus, recipe: "Recipe", sampler: Sampler) -> None:
-    """Refuse a corpus whose labels say too little, and by name, the clips whose order cannot be learned."""
-    needs = "times" if recipe.loss == "strong" or recipe.bag else "tags" if recipe.loss in _WEAK else "order"
-    if KINDS.index(known := corpus.splits["train"][0].known) < KINDS.index(needs):
-        raise ValueError(f"loss={recipe.loss!r} learns from {needs} here, and the corpus has only {known}")
+    """Refuse, by name, the clips whose order the network has too few frames to emit."""
     if recipe.loss not in ("ctl", *CTC_LOSSES):
         return
     drawn = sorted({sampler[position] for position in range(recipe.steps * recipe.batch_size)})
@@ -113,8 +124,7 @@ def check_sequences(corpus: Corpus, recipe: "Recipe", sampler: Sampler) -> None:
             if problem := _problem(*outline(split, index), len(corpus.classes), recipe):
                 problems.append(f"{name} clip {index}: {problem}")
     if problems:
-        more = [f"and {len(problems) - 10} more"] * (len(problems) > 10)
-        raise ValueError("\n".join([f"loss={recipe.loss!r} cannot use these clips.", *problems[:10], *more]))
+        raise ValueError(list_problems(f"loss={recipe.loss!r} cannot use these clips.", problems))
 
 
 def _problem(feature_frames: int, events: list[Event], classes: int, recipe: "Recipe") -> str:

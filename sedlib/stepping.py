@@ -19,6 +19,7 @@ from sedlib.models import CRNN, Outputs, TaggedOutputs
 from sedlib.objectives import CTC_LOSSES, loss_terms
 from sedlib.optimising import make_optimizers
 from sedlib.recipe import Recipe
+from sedlib.supervision import check_batch
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,13 @@ class Batches:
     sampler: Sampler
     team: Team
 
+    def positions(self, step: int) -> range:
+        """Where this process's clips of a step lie in the stream of examples."""
+        size = self.recipe.batch_size
+        return range(step * size, (step + 1) * size)[self.team.rank :: self.team.size]
+
     def __getitem__(self, step: int) -> Batch:
-        recipe, mel = self.recipe, self.corpus.mel
-        positions = range(step * recipe.batch_size, (step + 1) * recipe.batch_size)
-        mine = positions[self.team.rank :: self.team.size]
+        recipe, mel, mine = self.recipe, self.corpus.mel, self.positions(step)
         changes = {
             name: getattr(recipe, name) for name in ("augment", "overlay", "low_pass", "noise", "jitter")
         }
@@ -53,7 +57,9 @@ class Batches:
             pin_memory=device.type == "cuda",
             generator=torch.Generator(),  # or it would draw from the caller's
         )
-        return (batch.to(device) for batch in loader)
+        for step, batch in zip(steps, loader, strict=True):
+            check_batch(batch, self.positions(step), self.sampler, self.recipe)
+            yield batch.to(device)
 
 
 @contextmanager

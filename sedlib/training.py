@@ -13,8 +13,10 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
+from sedlib.checkpoints import check_history, read_checkpoint, restoring, save_checkpoint
 from sedlib.data.batches import Sampler
 from sedlib.data.corpus import Clip, Corpus, Split, has_times
+from sedlib.devices import resolve_device
 from sedlib.distributed import ALONE, Team, TeamBatchNorm, replace_norms
 from sedlib.evaluation import predict
 from sedlib.gradient_flow import summarise_gradient
@@ -24,7 +26,7 @@ from sedlib.objectives import check_sequences
 from sedlib.optimising import learning_rate
 from sedlib.recipe import Recipe
 from sedlib.stepping import Batches, Stepper
-from sedlib.storage import atomic
+from sedlib.supervision import check_training, check_validation
 
 _MOST_IN_MEMORY = 2000  # held-out clips; a larger split is read again each time
 
@@ -54,15 +56,6 @@ class Progress:
         self.history.append(row)
 
 
-def resolve_device(device: str) -> torch.device:
-    """``"cpu"``, ``"cuda"``, ``"cuda:N"``, or ``"auto"`` for a GPU where there is one."""
-    gpus = [f"cuda:{i}" for i in range(torch.cuda.device_count())]
-    choices = ["auto", "cpu", *(["cuda", *gpus] if gpus else [])]
-    if device not in choices:
-        raise ValueError(f"on this machine, device must be one of {', '.join(choices)}; got {device!r}")
-    return torch.device(("cuda" if gpus else "cpu") if device == "auto" else device)
-
-
 def train(
     corpus: Corpus,
     recipe: Recipe,
@@ -79,13 +72,13 @@ def train(
     """Train a network on a corpus's ``train`` split, validating on its ``validation`` split.
 
     On one CPU with one number of threads, the same arguments give the same weights to the bit, whether or not
-    the run was interrupted. The caller's random state is left alone. A loss that learns from order first
-    checks that it can emit every sequence that the run will meet.
+    the run was interrupted. The caller's random state is left alone. A loss that learns from times or
+    order refuses any training or validation clip that lacks them, and any sequence that it cannot emit.
 
     Parameters
     ----------
     checkpoint
-        A file to save to at every validation, and to resume from if it exists.
+        A file to save to at every validation, and to resume from if it exists. A damaged one is refused.
     progress_bar
         By default, shown on a terminal only.
     report
@@ -109,13 +102,15 @@ def train(
     task = corpus.classes, seed, recipe.steps, [zlib.crc32(group.tobytes()) for group in sampler.groups]
     if team.follow(task) != task:
         raise ValueError("this process has other clips or settings than the first; give each the same")
-    check_sequences(corpus, recipe, sampler)
+    check_training(split, recipe)
     validation = held_out(corpus.splits["validation"]) if team.leads else []
+    check_validation(validation, recipe)
+    check_sequences(corpus, recipe, sampler)
     model = _initial_model(split, recipe, len(corpus.classes), seed).to(where)
     if team.size > 1:
         replace_norms(model, TeamBatchNorm)
     if mixed_precision is None:
-        mixed_precision = gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+        mixed_precision = gpu and _has_bfloat16(where)
     if workers is None:
         cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
         workers = min(8, cores - 1) if gpu else 0
@@ -166,6 +161,11 @@ def load_clips(split: Split, most: int | None = None) -> list[Clip]:
     return [split[i * len(split) // count] for i in range(count)]
 
 
+def _has_bfloat16(gpu: torch.device) -> bool:
+    with torch.cuda.device(gpu):
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+
+
 def _initial_model(split: Split, recipe: Recipe, classes: int, seed: int) -> CRNN:
     """A seeded network that standardises its input with the statistics of up to 200 training clips."""
     sample = [clip.features for clip in load_clips(split, 200)]
@@ -178,24 +178,28 @@ def _initial_model(split: Split, recipe: Recipe, classes: int, seed: int) -> CRN
 
 def _save(checkpoint: Path, identity: dict, stepper: Stepper, progress: Progress) -> None:
     state = {"model": stepper.model.state_dict(), "optimizers": [o.state_dict() for o in stepper.optimizers]}
-    with atomic(checkpoint) as scratch:
-        torch.save({**state, "identity": identity, "progress": vars(progress)}, scratch)
+    save_checkpoint(checkpoint, {**state, "identity": identity, "progress": vars(progress)})
 
 
 def _resume(checkpoint: Path, identity: dict, stepper: Stepper) -> Progress:
     """Only the first process reads the file, so machines need no common disk."""
-    found = stepper.team.leads and checkpoint.exists()
-    state = stepper.team.follow(torch.load(checkpoint, "cpu", weights_only=True) if found else None)
-    if state is None:
+    team = stepper.team
+    if not team.follow(team.leads and checkpoint.exists()):
         return Progress()
+    state = team.read(lambda: read_checkpoint(checkpoint))
     defaults = asdict(type(stepper.recipe)())  # for the settings that were added since it was saved
-    saved = state["identity"] | {"recipe": defaults | state["identity"]["recipe"]}
-    if stepper.team.follow(saved != identity):  # another machine's paths may differ
+    with restoring(checkpoint):
+        saved = state["identity"] | {"recipe": defaults | state["identity"]["recipe"]}
+    if team.follow(saved != identity):  # another machine's paths may differ
         raise ValueError(f"{checkpoint} belongs to another run; delete it or choose another file")
-    stepper.model.load_state_dict(state["model"])
-    for optimizer, moments in zip(stepper.optimizers, state["optimizers"], strict=True):
-        optimizer.load_state_dict(moments)
-    return Progress(**state["progress"])
+    with restoring(checkpoint):
+        progress = Progress(**state["progress"])
+        check_history(progress.history, stepper.recipe.stops)
+        stepper.model.load_state_dict(progress.kept)  # to see now, and not at the end, that they fit
+        stepper.model.load_state_dict(state["model"])
+        for optimizer, moments in zip(stepper.optimizers, state["optimizers"], strict=True):
+            optimizer.load_state_dict(moments)
+    return progress
 
 
 def _validate(

@@ -29,6 +29,12 @@ def test_only_changed_chapters_run_and_a_failure_leaves_no_page(tmp_path):
     assert "1 / 0" in (tmp_path / "_build/failed/07_demo.ipynb").read_text("utf-8")
 
 
+def test_the_chapters_see_no_gpu(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    execute_book([write_chapter(tmp_path, "# %%\nimport os; print(os.environ['CUDA_VISIBLE_DEVICES'])")])
+    assert nbformat.read(tmp_path / "book/chapters/07_demo.ipynb", 4).cells[0].outputs[0].text == "-1\n"
+
+
 def test_the_table_of_contents_chooses_the_chapters_and_their_order(tmp_path):
     def listed(*names):
         entries = ", ".join(f"{{file: book/chapters/{name}}}" for name in names)

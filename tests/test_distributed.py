@@ -53,6 +53,13 @@ def test_a_killed_team_resumes_to_the_same_weights(folder):
         torch.testing.assert_close(runs["resumed"], runs["whole"], rtol=0, atol=0)
 
 
+def test_every_process_refuses_a_damaged_checkpoint(tmp_path):
+    (tmp_path / "0").mkdir()
+    (tmp_path / "0/run.pt").write_bytes(b"damaged")
+    done = torchrun(tmp_path)
+    assert done.returncode and "run.pt is damaged" in done.stderr and "Connection" not in done.stderr
+
+
 def test_one_process_can_finish_what_two_began(folder):
     history = train(stripes(), team.LONG, device="cpu", checkpoint=folder / "half.pt")[1].history
     expected = torch.load(folder / "0.pt")["whole"][1]

@@ -50,7 +50,7 @@ def listed_chapters(root: Path) -> list[Path]:
 
 
 def execute_book(sources: Sequence[Path]) -> list[str]:
-    """Execute chapters into ``book/chapters``; returns those that ran.
+    """Execute chapters into ``book/chapters``, on the CPU; returns those that ran.
 
     One is skipped if it, the files beside it that it names, the library, the records and the corpora on disk
     are all as they were.
@@ -64,6 +64,7 @@ def execute_book(sources: Sequence[Path]) -> list[str]:
     keys = {source: hashlib.sha256(_inputs(source) + library.digest()).hexdigest() for source in sources}
     stale = [source for source in sources if _key(page_of(source)) != keys[source]]
     environment = dict(os.environ)  # a worker that is used again has an older one
+    environment["CUDA_VISIBLE_DEVICES"] = "-1"  # no GPU; Windows would drop an empty value
     jobs = max(1, min(len(stale), joblib.cpu_count(only_physical_cores=True)))
     if jobs > 1:
         environment["OMP_NUM_THREADS"] = "1"

@@ -34,8 +34,8 @@ def finalists(corpus: str) -> Results:
     systems["steady"] = replace(plain, **STEADY)
     systems["realign"] = replace(plain, loss="realign", mil_weight=0.1, even=True)
     systems["strong"] = replace(recipe, loss="strong", pooling="max")
-    ctl = get_results({"ctl": replace(recipe, loss="ctl")}, seeds=range(3))
-    return Results(get_results(systems, seeds=range(5)) | ctl)
+    ctl = get_results({"ctl": replace(recipe, loss="ctl")}, seeds=range(3), device="cpu")
+    return Results(get_results(systems, seeds=range(5), device="cpu") | ctl)
 
 
 def draw_headline(path: Path) -> None:
@@ -69,7 +69,7 @@ def draw_headline(path: Path) -> None:
 
 def demonstration() -> str:
     """HTML that plays the record's first example under its detections, with a line that follows the sound."""
-    results = get_results({"steady": DEMONSTRATION}, seeds=[0])
+    results = get_results({"steady": DEMONSTRATION}, seeds=[0], device="cpu")
     record, split = results["steady"][0], DEMONSTRATION.load_corpus().splits["test"]
     example = record["examples.0"]
     assert isinstance(split, Soundscapes)

@@ -7,13 +7,13 @@ from time import perf_counter
 import torch
 import torch.nn.functional as F
 from filelock import FileLock
-from safetensors.torch import load_file
 
 from sedlib.checks import check_count, one_of
 from sedlib.data import MIXED, load_corpus, mel_for
 from sedlib.data.corpus import Corpus
 from sedlib.data.mixer import Soundscapes
 from sedlib.data.noise import RATE
+from sedlib.devices import resolve_device
 from sedlib.distillation import KEYFRAMES, Lessons, Teacher, distil
 from sedlib.embeddings import PRETRAINED, Extractor, SoundNet, SoundNetLayer, load_extractor
 from sedlib.embeddings.smearing import leakage, smear
@@ -21,11 +21,12 @@ from sedlib.embeddings.soundnet import LAYERS, VARIANTS
 from sedlib.features import log_mel
 from sedlib.recipe import Recipe
 from sedlib.report.configuration import Configuration
-from sedlib.report.provenance import fingerprint, provenance_of
-from sedlib.report.records import Record, find_record, pack_picture, write_record, write_tensors
+from sedlib.report.fingerprinting import fingerprint
+from sedlib.report.provenance import provenance_of
+from sedlib.report.records import Record, find_record, pack_picture, read_tensors, write_record, write_tensors
 from sedlib.stepping import one_thread, seeded
 from sedlib.storage import cache_folder
-from sedlib.training import load_clips, resolve_device
+from sedlib.training import load_clips
 
 SPLICED = 120  # validation clips, on which smearing is measured
 _OF_RECIPE = "steps batch_size optimizer learning_rate weight_decay schedule max_gradient validations"
@@ -93,7 +94,7 @@ def run_pretraining(
         found = None if again else find_record(records, pretraining, seed, "cached")
         if found and _weights(found).exists():
             return found
-        provenance, checkpoint = provenance_of(where), folder / f"checkpoint-{fingerprint()}.pt"
+        provenance, checkpoint = provenance_of(where), folder / f"checkpoint-{fingerprint(__name__)}.pt"
         extractor = None if pretraining.teacher == "logmel" else load_extractor(pretraining.teacher).to(where)
         training, validation = _lessons(pretraining, extractor)
         with seeded([seed], torch.device("cpu")):
@@ -129,7 +130,7 @@ def load_soundnet(pretraining: Pretraining, seed: int = 0, *, device: str = "aut
     record = run_pretraining(pretraining, seed, device, again=False)
     with torch.random.fork_rng(devices=[]):
         network = pretraining.build()
-    network.load_state_dict(load_file(_weights(record)))
+    network.load_state_dict(read_tensors(_weights(record)))
     return network.eval()
 
 

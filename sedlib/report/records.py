@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.torch import save_file
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from sedlib.checks import as_array
@@ -70,9 +71,18 @@ def write_record(path: Path, config: dict, contents: dict) -> None:
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor]) -> None:
-    """Write a run's weights or logits atomically, as safetensors."""
+    """Write a run's weights or logits atomically, as safetensors. A full disk is an OSError."""
+    plain = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
     with atomic(path) as scratch:
-        save_file({k: v.cpu().contiguous() for k, v in tensors.items()}, scratch, {"version": str(FORMAT)})
+        scratch.write_bytes(save(plain, {"version": str(FORMAT)}))
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    """What `write_tensors` wrote."""
+    try:
+        return load_file(path)
+    except SafetensorError:
+        raise ValueError(f"{path} is damaged; delete it, and train the run again") from None
 
 
 def pack_picture(values: Any) -> dict:

@@ -9,22 +9,23 @@ from time import perf_counter
 
 import torch
 from filelock import FileLock
-from safetensors.torch import load_file
 
 from sedlib.checks import as_array
 from sedlib.data.corpus import Corpus, has_times, label_statistics
+from sedlib.devices import resolve_device
 from sedlib.distributed import ALONE, Team
 from sedlib.evaluation import Predictions, average_predictions, predict
 from sedlib.labels import Event
 from sedlib.models import CRNN
 from sedlib.objectives import class_count
 from sedlib.report.experiment import Experiment
+from sedlib.report.fingerprinting import fingerprint
 from sedlib.report.measures import example_clips, measure, tagging_scores
-from sedlib.report.provenance import commit, fingerprint, provenance_of
-from sedlib.report.records import Record, find_record, write_record, write_tensors
+from sedlib.report.provenance import commit, provenance_of
+from sedlib.report.records import Record, find_record, read_tensors, write_record, write_tensors
 from sedlib.stepping import one_thread
 from sedlib.storage import cache_folder
-from sedlib.training import Progress, held_out, load_clips, resolve_device, train
+from sedlib.training import Progress, held_out, load_clips, train
 
 
 def run(
@@ -38,11 +39,12 @@ def run(
     name, cache = experiment.run_name(seed), cache or cache_folder()
     folder, path = cache / "runs" / name, cache / "records" / f"{name}.json"
     # Named after the code, so that a run never starts under one version and ends under another.
-    checkpoint = folder / f"checkpoint-{fingerprint()}.pt"
+    checkpoint = folder / f"checkpoint-{fingerprint(__name__)}.pt"
     with FileLock(folder / "lock") if team.leads else nullcontext(), one_thread():
-        provenance = provenance_of(resolve_device(device)) | {"processes": team.size}
-        corpus = experiment.load_corpus(seed, device)
-        trained = train(corpus, experiment, seed=seed, device=device, checkpoint=checkpoint, team=team)
+        where = resolve_device(device)
+        provenance = provenance_of(where) | {"processes": team.size}
+        corpus = experiment.load_corpus(seed, str(where))
+        trained = train(corpus, experiment, seed=seed, device=str(where), checkpoint=checkpoint, team=team)
         if team.leads:
             contents = _score(experiment, seed, corpus, *trained, folder, provenance)
             write_record(path, asdict(experiment), contents)
@@ -53,7 +55,7 @@ def run(
 
 def load_model(experiment: Experiment, seed: int) -> CRNN:
     """The network of a run that you trained, from the cache."""
-    weights = load_file(_run_folder(experiment, seed) / "weights.safetensors")
+    weights = read_tensors(_run_folder(experiment, seed) / "weights.safetensors")
     model = experiment.build(
         class_count(experiment.loss, len(weights["classify.bias"])), len(weights["mean"])
     )
@@ -63,7 +65,7 @@ def load_model(experiment: Experiment, seed: int) -> CRNN:
 
 def load_predictions(experiment: Experiment, seed: int, split: str = "test") -> Predictions:
     """The output of a run that you trained, from the cache, to be scored in new ways."""
-    saved = load_file(_run_folder(experiment, seed) / f"{split}.safetensors")
+    saved = read_tensors(_run_folder(experiment, seed) / f"{split}.safetensors")
     lengths = saved["lengths"].tolist()
     rows = saved["events"].split(saved["event_counts"].tolist())
     return Predictions(

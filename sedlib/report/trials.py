@@ -19,6 +19,7 @@ from sedlib.audio import load_audio
 from sedlib.data import load_corpus
 from sedlib.data.export import export
 from sedlib.detector import Detector
+from sedlib.devices import resolve_device
 from sedlib.event_metrics import event_counts, segment_counts
 from sedlib.fitting import RECIPES
 from sedlib.labelfiles import ClipLabels, Labels, read_labels
@@ -27,7 +28,6 @@ from sedlib.report.experiment import Trial
 from sedlib.report.provenance import provenance_of
 from sedlib.report.records import Record, pack_picture, write_record
 from sedlib.streaming import file_features
-from sedlib.training import resolve_device
 
 FINE = 0.01  # seconds; segments so short that they judge the boundaries
 
