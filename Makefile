@@ -1,10 +1,14 @@
+# The Python that makes the environment, from 3.11 to 3.14: make book PYTHON=python3.13
 PYTHON ?= python3
 # The environment to use. In a conda environment: make book VENV="$CONDA_PREFIX" INSTALLED=
 VENV ?= .venv
 INSTALLED ?= $(VENV)/installed
 BIN := $(VENV)/bin
+ifeq ($(strip $(VENV)),)
+$(error VENV is empty. Activate the environment that it should name, or leave VENV out)
+endif
 
-.PHONY: book test data reproduce rescore bench lint check-site check-training check-install notebooks clean
+.PHONY: book test data reproduce rescore bench lint check-site check-training check-install notebooks clean no-python
 
 book: $(INSTALLED)
 	$(BIN)/python -m sedlib.book
@@ -28,7 +32,7 @@ bench: $(INSTALLED)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
-	$(BIN)/ruff format --check sedlib tests benchmarks
+	$(BIN)/ruff format --check sedlib tests benchmarks .ci
 	$(BIN)/mypy
 
 check-site: book
@@ -47,7 +51,6 @@ notebooks: $(INSTALLED)
 clean:
 	rm -rf _build/html _build/.doctrees _build/jupyter_execute _build/failed book/chapters
 
-$(VENV)/installed: pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[book,dev]"
-	touch $@
+# An environment also needs installing again if its Python has gone.
+$(VENV)/installed: pyproject.toml constraints.txt $(if $(realpath $(BIN)/python),,no-python)
+	$(PYTHON) .ci/install.py $(if $(filter file,$(origin VENV)),,"$(VENV)")
