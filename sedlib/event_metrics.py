@@ -4,40 +4,54 @@
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
-from sedlib.labels import Event, checked_events, events_to_frames, frame_span
+from sedlib.labels import Event, checked_events, grid_digits
 from sedlib.metrics import Counts
+from sedlib.metrics.matching import count_matches
 
-Clips = Sequence[Sequence[Event]]
+Events = Sequence[Sequence[Event]]  # a list for each clip
 _SLACK = 1e-6  # seconds; 0.8 - 0.6 is a little over 0.2 in binary
 
 
-def segment_counts(estimate: Clips, reference: Clips, classes: int, *, segment: float = 1.0) -> Counts:
+class _Table(NamedTuple):
+    """The events of all clips, as ``(events,)`` arrays."""
+
+    clip: np.ndarray
+    onset: np.ndarray
+    offset: np.ndarray
+    label: np.ndarray
+
+
+def segment_counts(estimate: Events, reference: Events, classes: int, *, segment: float = 1.0) -> Counts:
     """Count errors on segments of `segment` seconds; a segment is active if an event overlaps it."""
     if not segment > 0:
         raise ValueError(f"segment must be a positive number of seconds; got {segment}")
-    totals, substitutions = np.zeros((3, classes), dtype=int), 0
-    for pair in _pairs(estimate, reference, classes):
-        # Nothing changes between two boundaries, so each stretch is judged once, whatever its length.
-        spans = [[(*frame_span(event, 1 / segment), event.label) for event in events] for events in pair]
-        edges = sorted({edge for side in spans for span in side for edge in span[:2]})
-        place, lengths = {edge: i for i, edge in enumerate(edges)}, np.diff(np.array(edges, dtype=int))
-        found, true = (
-            events_to_frames([Event(place[a], place[b], c) for a, b, c in side], len(lengths), classes, 1)
-            for side in spans
-        )
-        outcomes = np.stack([found & true, found & ~true, true & ~found])
-        totals += np.einsum("t,otc->oc", lengths, outcomes)
-        substitutions += int(lengths @ outcomes[1:].sum(axis=2).min(axis=0))
-    return Counts(totals[0], totals[1], totals[2], substitutions)
+    found, true = _tables(estimate, reference, classes)
+    both = _Table(*map(np.concatenate, zip(found, true, strict=True)))
+    rate = 1 / segment
+    first = np.floor(np.round(both.onset * rate, grid_digits(rate))).astype(np.int64)
+    end = np.ceil(np.round(both.offset * rate, grid_digits(rate))).astype(np.int64)
+
+    # The clips are laid end to end. Nothing changes between two boundaries, so each stretch is judged once.
+    shift = both.clip * end.max(initial=0)
+    edges, places = np.unique(np.r_[first + shift, end + shift], return_inverse=True)
+    spans, is_found = places.reshape(2, -1), np.arange(len(first)) < len(found.label)
+    found_total, found_active = _coverage(spans[:, is_found], found.label, edges, classes)
+    true_total, true_active = _coverage(spans[:, ~is_found], true.label, edges, classes)
+    either_total, either_active = _coverage(spans, both.label, edges, classes)
+
+    false_alarms, misses = either_total - true_total, either_total - found_total
+    substituted = either_active - np.maximum(found_active, true_active)
+    return Counts(true_total - misses, false_alarms, misses, int(np.diff(edges) @ substituted))
 
 
 def event_counts(
-    estimate: Clips, reference: Clips, classes: int, *, collar: float = 0.2, fraction: float = 0.2
+    estimate: Events, reference: Events, classes: int, *, collar: float = 0.2, fraction: float = 0.2
 ) -> Counts:
     """Count errors on whole events, matched one to one so that hits are as many as possible.
 
@@ -45,20 +59,21 @@ def event_counts(
     of the reference's length, whichever is larger. A substitution is a miss and a false alarm whose times
     agree in that way.
     """
-    counts = Counts(*np.zeros((3, classes), dtype=int))
-    substitutions = 0
-    for pair in _pairs(estimate, reference, classes):
-        found, true = (np.array(sorted(events), dtype=float).reshape(-1, 3) for events in pair)
-        rows, columns = _match(found, true, collar, fraction)
-        hits = _tally(true[rows[true[rows, 2] == found[columns, 2]]], classes)
-        counts.tp[:] += hits
-        counts.fp[:] += _tally(found, classes) - hits
-        counts.fn[:] += _tally(true, classes) - hits
-        substitutions += int(len(rows) - hits.sum())
-    return replace(counts, substitutions=substitutions)
+    found, true = _tables(estimate, reference, classes)
+    rows, columns = _near_onsets(found, true, collar + 1e-3)
+    tolerance = np.maximum(collar, fraction * (true.offset - true.onset)) + _SLACK
+    timed = abs(true.onset[rows] - found.onset[columns]) <= collar + _SLACK
+    timed &= abs(true.offset[rows] - found.offset[columns]) <= tolerance[rows]
+    rows, columns = rows[timed], columns[timed]
+    same_class = true.label[rows] == found.label[columns]
+    hit, substitutions = count_matches(rows, columns, same_class, (len(true.label), len(found.label)))
+
+    hits = np.bincount(true.label[hit], minlength=classes)
+    false_alarms = np.bincount(found.label, minlength=classes) - hits
+    return Counts(hits, false_alarms, np.bincount(true.label, minlength=classes) - hits, substitutions)
 
 
-def boundary_errors(estimate: Clips, reference: Clips) -> np.ndarray:
+def boundary_errors(estimate: Events, reference: Events) -> np.ndarray:
     """How late the onsets and offsets are, in seconds; negative is early.
 
     Each reference event is compared with the estimate of its class that overlaps it most. One that nothing
@@ -68,49 +83,81 @@ def boundary_errors(estimate: Clips, reference: Clips) -> np.ndarray:
     -------
     (overlapped reference events, 2): the onset error and the offset error.
     """
-    errors = []
-    for found, true in _pairs(estimate, reference):
-        for event in true:
-            rivals = [other for other in found if other.label == event.label]
-            overlaps = [min(event.offset, other.offset) - max(event.onset, other.onset) for other in rivals]
-            if max(overlaps, default=0) > _SLACK:
-                best = rivals[np.argmax(overlaps)]
-                errors.append((best.onset - event.onset, best.offset - event.offset))
-    return np.array(errors).reshape(-1, 2)
-
-
-def _match(
-    found: np.ndarray, true: np.ndarray, collar: float, fraction: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of `true` and of `found`, both ``(events, 3)`` and sorted, that are paired."""
-    from scipy.sparse import csgraph, csr_array  # slow to import
-
-    first, end = (
-        np.searchsorted(found[:, 0], true[:, 0] + reach) for reach in (-collar - 1e-3, collar + 1e-3)
+    found, true = _tables(estimate, reference)
+    rows, columns = _overlapping(found, true)
+    start = np.maximum(true.onset[rows], found.onset[columns])
+    overlap = np.minimum(true.offset[rows], found.offset[columns]) - start
+    order = np.lexsort((columns, -overlap, rows))  # for each reference event, the greatest overlap first
+    best = order[np.unique(rows[order], return_index=True)[1]]
+    best = best[overlap[best] > _SLACK]
+    rows, columns = rows[best], columns[best]
+    return np.column_stack(
+        [found.onset[columns] - true.onset[rows], found.offset[columns] - true.offset[rows]]
     )
-    rows = np.repeat(np.arange(len(true)), end - first)  # every pair whose onsets are near
-    columns = np.arange(len(rows)) - np.searchsorted(rows, rows) + first[rows]
-    error = abs(true[rows] - found[columns])
-    tolerance = np.maximum(collar, fraction * np.diff(true[rows])[:, 0])
-    timed = (error[:, 0] <= collar + _SLACK) & (error[:, 1] <= tolerance + _SLACK)
-    if not timed.any():
-        return rows[timed], columns[timed]
-    # One more hit is worth more than any number of substitutions. Each row has a spare column, for no match.
-    spare = np.arange(len(true))
-    worth = np.r_[2 + len(true) * (error[timed, 2] == 0), np.ones(len(true))]
-    places = np.r_[rows[timed], spare].astype("i"), np.r_[columns[timed], len(found) + spare].astype("i")
-    rows, columns = csgraph.min_weight_full_bipartite_matching(csr_array((worth, places)), maximize=True)
-    return rows[columns < len(found)], columns[columns < len(found)]
 
 
-def _pairs(
-    estimate: Clips, reference: Clips, classes: float = math.inf
-) -> Iterator[tuple[list[Event], list[Event]]]:
+def _tables(estimate: Events, reference: Events, classes: float = math.inf) -> tuple[_Table, _Table]:
     if len(estimate) != len(reference):
         raise ValueError(f"the estimate has {len(estimate)} clips and the reference {len(reference)}")
-    for found, true in zip(estimate, reference, strict=True):
-        yield checked_events(found, classes), checked_events(true, classes)
+    return _table(estimate, classes), _table(reference, classes)
 
 
-def _tally(events: np.ndarray, classes: int) -> np.ndarray:
-    return np.bincount(events[:, 2].astype(int), minlength=classes)
+def _table(clips: Events, classes: float) -> _Table:
+    """The events that have a length, after refusing impossible ones."""
+    events = list(chain.from_iterable(clips))
+    onset, offset, label = np.fromiter(chain.from_iterable(events), float).reshape(len(events), 3).T
+    possible = (onset >= 0) & (offset >= onset) & (offset < math.inf)
+    possible &= (label >= 0) & (label < classes) & (label == label.round())
+    checked_events([events[row] for row in np.flatnonzero(~possible)[:1]], classes)  # it says what is wrong
+    clip, kept = np.repeat(np.arange(len(clips)), [len(events) for events in clips]), offset > onset
+    return _Table(clip[kept], onset[kept], offset[kept], label[kept].astype(int))
+
+
+def _coverage(
+    spans: np.ndarray, labels: np.ndarray, edges: np.ndarray, classes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The active segments of each class, ``(class,)``, and the active classes between each two `edges`.
+
+    `spans` is ``(2, events)``: the places of each event's first edge and its last.
+    """
+    order = np.lexsort((spans[0], labels))
+    first, last, labels = *spans[:, order], labels[order]
+    # Each event keeps only what no earlier one of its class has covered.
+    shift = labels * len(edges)
+    reached = np.maximum.accumulate(np.r_[0, last + shift])[:-1] - shift
+    first = np.maximum(first, reached)
+    last = np.maximum(last, first)
+    totals = np.zeros(classes, dtype=np.int64)
+    np.add.at(totals, labels, edges[last] - edges[first])
+    steps = np.bincount(first, minlength=len(edges)) - np.bincount(last, minlength=len(edges))
+    return totals, steps.cumsum()[:-1]
+
+
+def _near_onsets(found: _Table, true: _Table, reach: float) -> tuple[np.ndarray, np.ndarray]:
+    """Every row of `true` and of `found`, in one clip, whose onsets are within `reach`."""
+    keys = found.clip + 1j * found.onset  # complex numbers sort by their real part, and then by the other
+    order = keys.argsort()
+    first = np.searchsorted(keys[order], true.clip + 1j * (true.onset - reach))
+    end = np.searchsorted(keys[order], true.clip + 1j * (true.onset + reach), side="right")
+    rows, places = _ranges(first, end)
+    return rows, order[places]
+
+
+def _overlapping(found: _Table, true: _Table) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of `true` and of `found`, among which is every pair of one clip and class that overlaps."""
+    classes = 1 + max(found.label.max(initial=0), true.label.max(initial=0))
+    found_group, true_group = (side.clip * classes + side.label for side in (found, true))
+    order = np.lexsort((found.onset, found_group))
+    onsets = (found_group + 1j * found.onset)[order]
+    latest = np.maximum.accumulate((found_group + 1j * found.offset)[order])
+    first = np.searchsorted(latest, true_group + 1j * true.onset)
+    end = np.searchsorted(onsets, true_group + 1j * true.offset)
+    rows, places = _ranges(first, np.maximum(first, end))
+    return rows, order[places]
+
+
+def _ranges(first: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row ``i`` with each number from ``first[i]`` up to ``end[i]``."""
+    sizes = end - first
+    rows = np.repeat(np.arange(len(first)), sizes)
+    return rows, np.arange(len(rows)) + (first - sizes.cumsum() + sizes)[rows]

@@ -6,7 +6,7 @@ Each function handles one clip. Classes are numbered from 0. Frame ``i`` covers 
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,17 +21,31 @@ class Event(NamedTuple):
     label: int
 
 
+AnyEvent = TypeVar("AnyEvent", bound=Any)
+
+
 def merge_events(events: Iterable[Event], *, gap: float = 0.0) -> list[Event]:
     """Join events of one class that overlap or lie less than `gap` seconds apart; sort by onset.
 
     Events of no length are dropped. With no gap, events that only touch stay apart.
     """
-    merged: list[Event] = []
-    for event in sorted(checked_events(events), key=lambda e: (e.label, e.onset)):
-        if merged and merged[-1].label == event.label and event.onset < merged[-1].offset + gap:
-            merged[-1] = merged[-1]._replace(offset=max(merged[-1].offset, event.offset))
-        else:
+    return join_overlaps(checked_events(events), gap)
+
+
+def join_overlaps(events: Iterable[AnyEvent], gap: float = 0.0) -> list[AnyEvent]:
+    """`merge_events` with no checks, for events whose classes may be names."""
+    merged: list[AnyEvent] = []
+    latest: dict[object, int] = {}  # where each class's last event is
+    for event in sorted(events):
+        onset, offset, label = event
+        if offset == onset:
+            continue
+        place = latest.get(label)
+        if place is None or onset >= merged[place].offset + gap:
+            latest[label] = len(merged)
             merged.append(event)
+        elif offset > merged[place].offset:
+            merged[place] = merged[place]._replace(offset=offset)
     return sorted(merged)
 
 
@@ -53,11 +67,18 @@ def events_to_frames(events: Iterable[Event], frames: int, classes: int, frame_r
 
 def frame_span(event: Event, frame_rate: float) -> tuple[int, int]:
     """The first frame that an event overlaps, and the one after the last."""
-    # Times on the grid stay on it, whatever binary fractions make of them. The slack is a ten-thousandth of
-    # a frame or of a second, whichever is less.
-    digits = 4 + max(0, math.ceil(-math.log10(frame_rate)))
-    first, end = (round(time * frame_rate, digits) for time in (event.onset, event.offset))
-    return math.floor(first), math.ceil(end)
+    digits = grid_digits(frame_rate)
+    return math.floor(round(event.onset * frame_rate, digits)), math.ceil(
+        round(event.offset * frame_rate, digits)
+    )
+
+
+def grid_digits(frame_rate: float) -> int:
+    """The digits to which a time in frames is rounded, so that binary fractions move none off the grid.
+
+    The slack is a ten-thousandth of a frame or of a second, whichever is less.
+    """
+    return 4 + max(0, math.ceil(-math.log10(frame_rate)))
 
 
 def frames_to_events(active: np.ndarray, frame_rate: float) -> list[Event]:
@@ -81,8 +102,11 @@ def keep_classes(events: Iterable[Event], classes: Sequence[int]) -> list[Event]
 
 def events_to_tags(events: Iterable[Event], classes: int) -> np.ndarray:
     """Which classes occur, if only in an event of no length; returns ``(classes,)``, boolean."""
-    checked_events(events := list(events), classes)
-    return np.isin(np.arange(classes), [label for _, _, label in events])
+    events = list(events)
+    checked_events(events, classes)
+    tags = np.zeros(classes, dtype=bool)
+    tags[[int(label) for _, _, label in events]] = True
+    return tags
 
 
 def events_to_sequence(events: Iterable[Event]) -> list[int]:
@@ -120,10 +144,14 @@ def format_sequence(sequence: Sequence[int], names: Sequence[str]) -> str:
 
 def checked_events(events: Iterable[Event], classes: float = math.inf) -> list[Event]:
     """The events that have a length, after refusing impossible ones."""
-    events = [Event(*event) for event in events]
+    kept = []
     for event in events:
-        if not 0 <= event.onset <= event.offset < math.inf:
-            raise ValueError(f"{event}: times must be finite, with 0 <= onset <= offset")
-        if not 0 <= event.label < classes or event.label % 1:
-            raise ValueError(f"{event}: there is no class {event.label}")
-    return [Event(onset, offset, int(label)) for onset, offset, label in events if offset > onset]
+        onset, offset, label = event
+        if not 0 <= onset <= offset < math.inf:
+            raise ValueError(f"{Event(*event)}: times must be finite, with 0 <= onset <= offset")
+        if not 0 <= label < classes or label % 1:
+            raise ValueError(f"{Event(*event)}: there is no class {label}")
+        if offset > onset:
+            is_plain = type(event) is Event and type(label) is int
+            kept.append(event if is_plain else Event(onset, offset, int(label)))
+    return kept

@@ -12,7 +12,7 @@ from sedlib.event_metrics import event_counts, segment_counts
 from sedlib.labelfiles import ClipLabels, InputError, Labels
 from sedlib.labelfiles.labels import UNLISTED, Reading
 from sedlib.labelfiles.names import pair_names, unlisted_names
-from sedlib.labelfiles.read import LabelFiles, Paths, as_paths
+from sedlib.labelfiles.read import LabelFiles, Paths, as_paths, no_collection
 from sedlib.labels import Event, events_to_tags, frame_span
 from sedlib.metrics import Counts, count_errors
 from sedlib.spans import Span, join_spans, outside, share_inside
@@ -29,6 +29,7 @@ class Scored(NamedTuple):
     unknown: Sequence[Span] = ()
 
 
+@no_collection()
 def evaluate(
     reference: Paths,
     estimate: Paths,

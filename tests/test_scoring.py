@@ -68,7 +68,7 @@ def test_the_command_prints_a_table_or_strict_json(files, capsys):
     assert ["<b>$x$", "100.0", "100.0", "100.0", "1"] in rows and ["macro", "F1", *["50.0"] * 3] in rows
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(200))
 def test_the_sparse_counts_equal_the_dense_ones(seed):
     rng = np.random.default_rng(seed)
     found, true = (

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sedlib.audio.finding import first_of
-from sedlib.labels import Event, events_to_sequence, merge_events
+from sedlib.labels import Event, events_to_sequence, join_overlaps
 from sedlib.spans import Span
 
 UNLISTED = ("empty", "skip")  # what may be made of recordings that the labels do not list
@@ -75,9 +75,7 @@ class ClipLabels:
 
         A joined event has the highest confidence of its parts.
         """
-        names = sorted(self.tags)
-        joined = merge_events(self.numbered({name: number for number, name in enumerate(names)}))
-        events = [NamedEvent(onset, offset, names[label]) for onset, offset, label in joined]
+        events = join_overlaps(self.events)
         return replace(self, events=events, confidences=self._highest_confidences(events))
 
     def sequence(self) -> list[tuple[str, bool]]:

@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from sedlib.audio.finding import SUFFIXES
 from sedlib.labelfiles.labels import Labels
 
 # DCASE 2017 and DESED name a clip after a video and a place in it, with or without a Y in front.
 YOUTUBE = re.compile(r"Y?([\w-]{11})_(\d+\.\d{3})_(\d+\.\d{3})")
+_Name = tuple[list[str], str, str]  # its folders and stem, its extension, and itself
 
 
 class Names:
@@ -20,31 +21,52 @@ class Names:
     """
 
     def __init__(self, known: Iterable[str]) -> None:
-        self.by_stem: dict[str, list[tuple[list[str], str, str]]] = defaultdict(list)
+        # Under its stem and each run of the folders before it: the names that end so, and that are no more.
+        self.ending: dict[tuple[str, ...], list[_Name]] = defaultdict(list)
+        self.whole: dict[tuple[str, ...], list[_Name]] = defaultdict(list)
         for name in known:
             parts, suffix = split_name(name)
-            self.by_stem[parts[-1].casefold()].append((parts, suffix, name))
+            key = _backwards(parts)
+            self.whole[key].append((parts, suffix, name))
+            for depth in range(1, len(key) + 1):
+                self.ending[key[:depth]].append((parts, suffix, name))
 
     def find(self, name: str) -> str | None:
         """The known name that this one stands for, or None. It is a ValueError if several fit equally."""
         parts, suffix = split_name(name)
-        stems = [parts[-1]]
-        if clip := YOUTUBE.fullmatch(parts[-1]):
-            whole = "_".join(clip.groups())
-            segment = f"{clip[1]}_{round(1000 * float(clip[2]))}"  # as AudioSet's strong labels have it
-            stems += [f"{y}{stem}" for stem in (whole, segment, clip[1]) for y in ("", "Y")]
         fits = defaultdict(list)
-        for rank, stem in enumerate(dict.fromkeys(stems)):
-            for theirs, their_suffix, known in self.by_stem.get(stem.casefold(), ()):
-                pairs = list(zip([stem, *parts[-2::-1]], theirs[::-1], strict=False))
-                if all(a.casefold() == b.casefold() for a, b in pairs):
-                    recased = any(a != b for a, b in pairs)
-                    misfit = recased, rank, -len(pairs), len(parts) != len(theirs), suffix != their_suffix
-                    fits[misfit].append(known)
-        best = fits[min(fits)] if fits else [None]
+        for rank, stem in enumerate(_stems(parts[-1])):
+            ours = [*parts[:-1], stem]
+            for theirs, their_suffix, known in self._candidates(_backwards(ours)):
+                shared = min(len(ours), len(theirs))
+                recased = ours[-shared:] != theirs[-shared:]
+                fits[recased, rank, -shared, len(ours) != len(theirs), suffix != their_suffix].append(known)
+        if not fits:
+            return None
+        best = fits[min(fits)]
         if len(best) > 1:
             raise ValueError(f"{name} could be {best[0]} or {best[1]}; give its folder and its extension")
         return best[0]
+
+    def _candidates(self, key: tuple[str, ...]) -> Iterator[_Name]:
+        """The names that end as this one does, or that it ends as."""
+        yield from self.ending.get(key, ())
+        for depth in range(1, len(key)):
+            yield from self.whole.get(key[:depth], ())
+
+
+def _backwards(parts: list[str]) -> tuple[str, ...]:
+    return tuple(part.casefold() for part in reversed(parts))
+
+
+def _stems(stem: str) -> list[str]:
+    """A stem, and the others by which a YouTube clip is known; the most exact first."""
+    clip = YOUTUBE.fullmatch(stem)
+    if not clip:
+        return [stem]
+    segment = f"{clip[1]}_{round(1000 * float(clip[2]))}"  # as AudioSet's strong labels have it
+    others = [f"{y}{other}" for other in ("_".join(clip.groups()), segment, clip[1]) for y in ("", "Y")]
+    return list(dict.fromkeys([stem, *others]))
 
 
 def pair_names(labels: Labels, known: Mapping[str, str]) -> dict[str, str]:

@@ -1,10 +1,12 @@
 """Reading label files. The manual's page on file formats describes them."""
 
 import csv
+import gc
 import math
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,6 +47,18 @@ def read_labels(
     return files.labels().check()
 
 
+@contextmanager
+def no_collection() -> Iterator[None]:
+    """Pause the garbage collector, which would go through millions of rows again and again, and free none."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def as_paths(paths: Paths) -> list[Path]:
     """One path or several, as a list."""
     return [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
@@ -66,11 +80,12 @@ class LabelFiles:
         if reading.label is not None:
             read_class(reading.label)
         files = cls(reading)
-        for root in as_paths(paths):
-            if os.path.isdir(root):
-                files._read_folder(root)
-            elif (source := files._read_file(root, root.stem)) and not source.one_recording:
-                files._mind_empty(source, root)
+        with no_collection():
+            for root in as_paths(paths):
+                if os.path.isdir(root):
+                    files._read_folder(root)
+                elif (source := files._read_file(root, root.stem)) and not source.one_recording:
+                    files._mind_empty(source, root)
         return files
 
     def check_column(self, *others: "LabelFiles") -> None:
@@ -96,7 +111,8 @@ class LabelFiles:
                 notes[f"label files that have no {self.reading.label_column!r}"].append(str(source.path))
         for what, places in notes.items():
             labels.note(what, list(dict.fromkeys(places)))
-        settle(gather_names(self.sources, known), labels)
+        with no_collection():
+            settle(gather_names(self.sources, known), labels)
         if notes[UNKNOWN] and not labels.classes and not labels.problems:
             labels.problems.append(
                 f"{notes[UNKNOWN][0]}: no selection has a label; if they are of one class, give it as --label"

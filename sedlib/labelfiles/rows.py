@@ -5,6 +5,7 @@ import re
 
 from sedlib.labelfiles import layouts, youtube
 from sedlib.labelfiles.cells import (
+    MAX_SECONDS,
     MISSING,
     is_list,
     is_number,
@@ -35,6 +36,8 @@ def read_rows(sheet: Sheet, stem: str, reading: Reading) -> Source:
     else:
         reader = RowReader(Table(sheet, stem, reading), source, reading)
     for line, row in sheet.rows:
+        if reader.add_usual(row):
+            continue
         where = f"{sheet.path}, line {line}"
         if len(source.problems) >= MAX_PROBLEMS:
             source.problems.append(f"{where}: gave up on this file after {MAX_PROBLEMS} problems")
@@ -73,6 +76,26 @@ class RowReader:
         self.blank_is_no = not any(map(_says_no, marks))
         self.files = file_sequence(table, source, reading)
         self.unlabelled: list[tuple[str, str, bool]] = []  # a clip, a place, and whether the row has times
+        self.usual = _usual_places(table) if self.threshold is None else None
+        self.known_clips: dict[str, ClipLabels] = {}  # by their cells, once a usual row has been read in full
+        self.known_classes: dict[str, str] = {}
+
+    def add_usual(self, row: list[str]) -> bool:
+        """Read a row quickly, if it is one more sound event of a recording and a class that have been met."""
+        if self.usual is None or len(row) != len(self.table.sheet.header):
+            return False
+        file, start, end, label, confidence = self.usual
+        try:
+            clip = self.known_clips["" if file is None else row[file]]
+            event = NamedEvent(float(row[start]), float(row[end]), self.known_classes[row[label]])
+            if not 0 <= event.onset <= event.offset <= MAX_SECONDS:
+                return False
+            if confidence is not None:
+                clip.confidences.append(read_number(row[confidence], "confidence"))  # type: ignore[attr-defined]
+        except (KeyError, ValueError):
+            return False
+        clip.events.append(event)
+        return True
 
     def add(self, row: list[str], where: str) -> None:
         """Read one row."""
@@ -182,6 +205,9 @@ class RowReader:
             clip.events = [NamedEvent(*span, label) for label in names]
             if (confidence := _confidence(cells)) is not None:
                 clip.confidences = [confidence] * len(names)
+            if self.usual and (clip.confidences or "confidence" not in cells):
+                self.known_clips.setdefault(cells.get("filename", ""), clip)
+                self.known_classes[cells["label"]] = names[0]
         self.source.said[name].append(clip)
         if cells.get("sequence") or (cells.get("tags") and cells.get("label")):
             self._add_untimed(name, read_tags(cells.get("tags", "")), present, cells, where)
@@ -215,6 +241,22 @@ class RowReader:
         if self.layout is layouts.AUDIOSET_STRONG:
             return youtube.segment_name(name)
         return name if self.layout.selections and _WHOLE_PATH.match(name) else ""
+
+
+def _usual_places(table: Table) -> tuple[int | None, int, int, int, int | None] | None:
+    """Where a row's recording, times in seconds, class and confidence are, if nothing else bears on it."""
+    places, columns = table.places, table.columns
+    if not table.events or columns.verdicts or set(columns.units.values()) != {1.0}:
+        return None
+    if places.keys() - {"filename", "confidence"} != {"onset", "offset", "label"}:
+        return None
+    return (
+        places.get("filename"),
+        places["onset"],
+        places["offset"],
+        places["label"],
+        places.get("confidence"),
+    )
 
 
 def _confidence(cells: Cells) -> float | None:

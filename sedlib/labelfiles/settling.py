@@ -106,7 +106,8 @@ def _join_names(said: Said, problems: list[str]) -> None:
 
 def _timed(parts: list[ClipLabels]) -> ClipLabels:
     """Each different event once, since Raven has a row for each view of a selection."""
-    clip = ClipLabels("times", sorted({event for part in parts for event in part.events}), parts[0].where)
+    events = sorted(dict.fromkeys(event for part in parts for event in part.events))
+    clip = ClipLabels("times", events, parts[0].where)
     clip.alias = next((part.alias for part in parts if part.alias), "")
     clip.unknown = join_spans(span for part in parts for span in part.unknown) or ()
     if clip.events and all(part.confidences for part in parts if part.events):

@@ -130,7 +130,7 @@ def _rows(text: str, separator: str, **options: object) -> Iterator[tuple[int, l
     line = 1
     try:
         for row in reader:
-            cells = [cell.strip() for cell in row]
+            cells = list(map(str.strip, row))
             if any(cells) and not cells[0].startswith("```"):  # a table may be pasted with its Markdown fence
                 yield line, cells
             line = reader.line_num + 1

@@ -21,6 +21,10 @@ class VideoList:
         self.source, self.names = source, class_names(sheet)
         self.ids = sheet.header.index("ids")
 
+    def add_usual(self, row: list[str]) -> bool:
+        """Every row is of another clip, so none can be read more quickly."""
+        return False
+
     def add(self, row: list[str], where: str) -> None:
         """Read one row."""
         start, end = read_time(row[1], "start"), read_time(row[2], "end")
