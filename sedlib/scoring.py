@@ -56,7 +56,7 @@ def evaluate(
         one_of("unlisted", unlisted, UNLISTED)
     true_files = LabelFiles.read(reference, Reading(label_column, label, threshold))
     found_files = LabelFiles.read(estimate, Reading(label_column, label, threshold, detections=True))
-    true_files.check_column(found_files)
+    true_files.check_options(found_files)
     true, found = true_files.labels(found_files.names), found_files.labels(true_files.names)
     _pair_clips(true, found, reference, estimate, unlisted)
 
@@ -83,7 +83,7 @@ def _pair_clips(true: Labels, found: Labels, reference: Paths, estimate: Paths, 
     true_name, found_name = as_paths(reference)[0], as_paths(estimate)[0]
     if not true.clips:
         raise InputError([f"{true_name}: the reference lists no clips"])
-    if found.classes and not paired and unlisted != "empty":
+    if found.classes and not paired and unlisted != "empty" and (true.classes or not true.silent_on_empty):
         example = next(iter(found.clips))
         raise InputError([f"{found_name}: none of its clips, such as {example}, is in {true_name}"])
     alarms = [name for name in extra if found.clips[name].events]

@@ -68,6 +68,18 @@ def windows(labels):
         ("t.csv", "file,start,end,labels\na,1,2,frog\n", {"a": FROG}),
         ("t.csv", "Recording:,north\nfile,start,end,label\na,1,2,frog\n", {"a": FROG}),
         ("t.csv", "Audiofilename,Starttime,Endtime,frog\na.wav,1,2,POS\na.wav,3,4,NEG\n", {"a.wav": FROG}),
+        ("t.csv", "file,begin_time_s,end_time_s,label\na,1,2,frog\nb,1,2,frog\n", {"a": FROG, "b": FROG}),
+        ("t.csv", "file,start,end,label,annotation\na,1,2,f,loud\n", {"a": [(1, 2, "f")]}),
+        ("t.csv", "file,start,end,label,status\na,1,2,frog,confirmed\na,4,5,frog,rejected\n", {"a": FROG}),
+        ("t.csv", "file,start,end,label,sequence\na,1,2,frog,1\n", {"a": FROG}),
+        ("t.csv", "plot,file,start,end,label\nn,a,1,2,frog\ns,a,1,2,frog\n", {"n/a": FROG, "s/a": FROG}),
+        (
+            "t.csv",
+            "IN FILE,OFFSET,DURATION,AUTO ID*,MANUAL ID\na,1,1,frog,\nb,1,1,owl,frog\nb,3,1,Noise,\n",
+            {"a": FROG, "b": FROG},
+        ),
+        ("a.txt", "1\t2\tfrog\n3\t4\t[cough, laugh]\n", {"a": [*FROG, (3, 4, "[cough, laugh]")]}),
+        ("a.txt", "1\t2\tcall, start, end\n", {"a": [(1, 2, "call, start, end")]}),
         ("a.txt", RAVEN.format("Annotation\tSpecies") + "1\tS\t1\t1\t2\t\tfrog\n", {"a": FROG}),
     ],
 )
@@ -132,6 +144,7 @@ def test_audioset_s_strong_labels_get_their_names(read, tmp_path):
         "file,owl,no\na,x,\nb,,x\nc,,\n",
         "```csv\nfile,owl,no,rain\na,1,0,\nb,0,1,\nc,0,0,\nTotal,1,1,\n```\n",
         "file,species,present\na,owl,1\na,no,0\nb,no,1\nc,owl,0\n",
+        "file,label,category,sentiment\na,owl,x,positive\nb,no,x,negative\nc,,,\n",
         "file,species,count\na,owl,3\nb,no,1\nc,owl,0\n",
         "file,species,status\na,owl,present\nb,no,Present\nc,owl,absent\n",
         "file,species,label\na,owl,1\nb,no,1\nc,owl,0\n",
@@ -164,6 +177,24 @@ def test_the_times_of_urbansound_are_places_in_other_files(read):
 )
 def test_the_tags_of_windows_are_not_events(read, text):
     assert windows(read(text)) == {"a": [(0, 3, {"A", "B"}), (3, 6, {"A"}), (6, 9, set())]}
+
+
+def test_further_columns_of_classes_are_used(read):
+    assert tags(read("primary_label,secondary_labels,filename\nowl,['tit'],a\n")) == {"a": {"owl", "tit"}}
+    text = (
+        BIRDNET[:-1]
+        + "\tAnnotation\n1\tS\t1\t1\t2\tOwl\towl\t0.9\ta\t1\tfrog\n2\tS\t1\t3\t4\tOwl\towl\t0.9\ta\t3\tno\n"
+    )
+    assert timed(read(text)) == {"a": FROG}
+
+
+def test_a_threshold_is_used_or_refused(read):
+    assert timed(read("file,start,end,x\na,1,2,0.9\na,3,6,0.1\n", label="frog", threshold=0.5)) == {"a": FROG}
+    assert timed(read("file,start,end,label,score\na,1,2,frog,90%\na,3,6,frog,5%\n", threshold=0.5)) == {
+        "a": FROG
+    }
+    with pytest.raises(InputError, match="no label file has a column of confidences"):
+        read(HEAD + "a\t1\t2\tfrog\n", threshold=0.5)
 
 
 def test_tags_with_no_verdict_are_left_out_and_not_absent(read):
@@ -252,9 +283,15 @@ def test_raven_tables_joined_end_to_end_are_not_one_sequence(read):
         ("file,start_ms,end,label\na,1,2,frog\n", "only one of 'start_ms' and 'end' states its unit"),
         ('file,start_ms,end_ms,label\na,900,"1,500",frog\n', "comma may part thousands"),
         ("file,start (h),end (h),label\na,2,3,frog\n", "cannot use 'start .h.'"),
+        ("1.5,0,0.5,frog\n", "no header says what they are"),
+        (",start,end,label\nrec1,1,2,frog\nrec2,1,2,frog\n", "may tell recordings apart"),
+        ("file,start_min,start_sec,end_min,end_sec,label\na,1,30,2,45,frog\n", "of minutes and of seconds"),
+        ('file,label\na,"[{""start"":1.5}]"\n', "holds JSON"),
+        ('file,labels\na,"[0, 1, 0]"\n', "is a vector"),
+        ("file,label,class_prob\na,owl,0.1\n", "'class_prob' makes each row more or less likely"),
         ("a.wav,1,2,frog,0.9\n", "no header says what they are"),
         ("file,species,present\na,owl,probably\n", "line 2: under 'present', 'probably' is neither"),
-        ("file,species,manually_verified\na,owl,0\n", "may say that a row's sound is absent"),
+        ("file,species,reviewed\na,owl,0\n", "may say that a row's sound is absent"),
         ("file,A,B\na,#REF!,1\nb,0,1\n", "line 2: under 'A', '#REF!' is neither"),
         ("file,A,B\na,1,0.4\nb,0,0.2\n", "'B' holds other numbers than 1 and 0.* --threshold"),
         ('file,start,end,labels\na,0,1,"x, y"\na,2,5,z\na,6,9,z\n', "'x, y' may be one class or several"),

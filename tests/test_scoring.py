@@ -158,7 +158,16 @@ def test_swapped_recordings_score_nothing(tmp_path):
 def test_whole_paths_find_their_sites(tmp_path):
     true, found = HEAD + "north/a.wav,1,2,A\nsouth/a.wav,,,\n", RAVEN + "1,1,2,/card/south/a.wav,1,A\n"
     assert errors(scored(tmp_path, true, found), "event") == (0, 1, 1)
-    assert errors(scored(tmp_path, HEAD + "moved/a.wav,1,2,A\n", found), "event") == (1, 0, 0)
+    moved = found.replace("/card", "D:/copy")
+    assert errors(scored(tmp_path, moved, found), "event") == (1, 0, 0)
+    with pytest.raises(InputError, match="none of its clips"):
+        scored(tmp_path, HEAD + "north/a.wav,1,2,A\n", found)
+    assert errors(scored(tmp_path, "site,file,label\nsouth,a.wav,A\n", true), "tagging") == (0, 0, 1)
+
+
+def test_a_threshold_leaves_a_reference_of_ones_and_zeros_alone(tmp_path):
+    scores = scored(tmp_path, "file,A\na,1\nb,0\n", "file,A\na,90\nb,10\n", threshold=50)
+    assert errors(scores, "tagging") == (1, 0, 0)
 
 
 @pytest.mark.parametrize(

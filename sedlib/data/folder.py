@@ -147,7 +147,7 @@ def _read_labels(root: Path, label_files: Paths | None, files: dict[str, Path], 
                 "or to learn a class from each folder, move them away"
             ]
         )
-    read.check_column()
+    read.check_options()
     return read.labels(files.keys)
 
 

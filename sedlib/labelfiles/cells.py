@@ -19,11 +19,11 @@ _STRINGS = rf"(?:(?:np\.str_\()?(?:{_STRING})\)?|[,\s])*"
 _PRINTED_LIST = re.compile(rf"\[{_STRINGS}\]|\{{{_STRINGS}\}}|(?:c|set)?\({_STRINGS}\)|character\(0\)")
 _BRACKETED = re.compile(r"\[([^\[\]]*)\]")
 
-_SURE = "present presence correct right accept accepted tp truepositive pos positive"
-_NOT = "absent absence notpresent incorrect wrong reject rejected fp falsepositive neg negative"
-_UNSURE = "unk unknown unsure uncertain maybe ?"
-_YES = "true t yes y x ✓ ✔ valid wahr vrai verdadero ja oui"
-_NO = "false f no n invalid falsch faux falso nein non"
+_SURE = "present presence correct right accept accepted tp truepositive confirmed verified keep"
+_NOT = "absent absence notpresent incorrect wrong reject rejected fp falsepositive discard discarded"
+_UNSURE = "unk unknown unsure uncertain maybe skip ?"
+_YES = "true t yes y x ✓ ✔ pos positive ok good valid wahr vrai verdadero ja oui"
+_NO = "false f no n neg negative bad invalid falsch faux falso nein non"
 # Words that can only be a verdict, and so make one of any column; and those that need a heading to say so.
 VERDICTS = {
     word: said for said, words in {True: _SURE, False: _NOT, None: _UNSURE}.items() for word in words.split()
@@ -77,7 +77,7 @@ def read_class(cell: str) -> str:
 
 def is_printed_list(cell: str) -> bool:
     """Whether a cell is a list as a program prints one, such as ``['owl', 'rain']`` or ``[3, 7]``."""
-    return bool(_PRINTED_LIST.fullmatch(cell) or (_BRACKETED.fullmatch(cell) and "," in cell))
+    return bool(_PRINTED_LIST.fullmatch(cell) or (_BRACKETED.fullmatch(cell) and re.search(r",|\d \d", cell)))
 
 
 def read_tags(cell: str) -> list[str]:
@@ -86,6 +86,11 @@ def read_tags(cell: str) -> list[str]:
         return [read_class(_unescaped(name[1:-1])) for name in re.findall(_STRING, cell)]
     if inside := _BRACKETED.fullmatch(cell):
         cell = inside[1]
+        if re.fullmatch(r"[\d\s,.]+", cell):  # numpy prints no commas
+            numbers = cell.replace(",", " ").split()
+            if len(set(numbers)) < len(numbers) or "." in cell:
+                raise ValueError(f"the label {quoted(inside[0])} is a vector; give each class a column")
+            return numbers
     separator = "," if "," in cell or '"' in cell else ";"
     names = next(csv.reader([cell.replace("\n", separator)], delimiter=separator, skipinitialspace=True), [])
     return [read_class(name) for name in names if name.strip()]
@@ -145,6 +150,11 @@ def read_verdict(cell: str, column: str) -> bool | None:
     elif is_verdict(cell):
         return (VERDICTS | _YES_OR_NO)[word_of(cell)]
     raise ValueError(f"under {quoted(column)}, {quoted(cell)} is neither yes nor no; write 1 or 0")
+
+
+def says_no(cell: str) -> bool:
+    """Whether a cell is a verdict of no."""
+    return is_verdict(cell) and read_verdict(cell, "") is False
 
 
 def word_of(cell: str) -> str:

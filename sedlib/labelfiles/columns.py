@@ -10,7 +10,7 @@ from sedlib.labelfiles.cells import (
     is_number,
     is_verdict,
     quoted,
-    read_verdict,
+    says_no,
     word_of,
 )
 from sedlib.labelfiles.labels import Reading
@@ -18,13 +18,21 @@ from sedlib.labelfiles.layouts import key_of, time_heading
 from sedlib.labelfiles.sheet import Sheet, UnknownFormat, names_audio
 from sedlib.labelfiles.timing import find_times
 
-_ROLES = ("filename", "folder", "site", "label", "tags", "sequence", "confidence", "into_file", "last_file")
-_LOOKS_JUDGED = re.compile(r"presen[tc]|correct|valid|verif|confirm|accept|detect|heard|review|^ok|good|true")
+_ROLES = "filename folder label tags sequence confidence count correction into_file last_file"
+_LOOKS_JUDGED = re.compile(
+    r"presen[tc]|correct|valid|(?<!manually)verif|confirm|accept|detect|heard|review|^ok|good|true"
+    r"|status|result|outcome|truth|decision"
+)
+_LOOKS_SCORED = re.compile(r"conf|prob|score|logit|^p$")
+_SITE = re.compile(
+    r"(site|plot|location|station|recorder|device|sensor|aru|deployment|indir)(name|id|code|no)?"
+)
 # Columns that describe a row or a recording. They are no classes, and name no recording.
 _DESCRIPTIVE = re.compile(
     r"(unnamed\d*|index|idx|selec|selection|view|channel|notes?|(sel)?comments?|remarks?|annotator|observer"
     r"|author|quality|fold|split|subset|dataset(id)?|recordist|date|year|week|lat|latitude|lon|longitude"
-    r"|duration|length|samplerate|.*freq.*|.*hz)?"
+    r"|duration|length|samplerate|individual|tier|[ft](min|max)|(min|max)[ft]|.*hz"
+    r"|(low|high|min|max|peak|cent(er|re)|bottom|top|delta|mean)?freq(uency)?(low|high|min|max)?)?"
 )
 _NUMBERING = ("no", "n", "nr", "number", "row", "ch")  # which may be classes, in a multi-hot table
 
@@ -34,13 +42,17 @@ class Columns:
     """The place of each role's column, and how to read the rest of a row.
 
     `units` has each time's unit in seconds. `verdicts` has the columns that say whether a row's sound is
-    there, each with the answer that means it is. `classes` has a column for each, in a multi-hot table.
+    there, each with the answer that means it is. `classes` has a column for each, in a multi-hot table,
+    whose cells may be `scores`. `more_labels` list further classes, and `sites` tell recordings apart.
     """
 
     places: dict[str, int] = field(default_factory=dict)
     units: dict[str, float] = field(default_factory=dict)
     verdicts: dict[int, bool] = field(default_factory=dict)
     classes: dict[str, int] = field(default_factory=dict)
+    scores: bool = False
+    more_labels: list[int] = field(default_factory=list)
+    sites: list[int] = field(default_factory=list)
     of_windows: bool = False  # the headings of the times say so
     notes: dict[str, list[str]] = field(default_factory=dict)
 
@@ -63,9 +75,11 @@ def find_columns(sheet: Sheet, reading: Reading) -> Columns:
         columns.places[role], columns.units[role] = place, time.unit or 1.0
         columns.of_windows = time.of == "window"
     _find_recordings(sheet, columns)
+    _drop_misfits(sheet, columns, reading)
     _find_verdicts(sheet, columns, reading)
     if not columns.labelled:
         _find_other_labels(sheet, columns, reading)
+    _find_extras(sheet, columns)
     _check_recordings(sheet, columns)
     _check_confidence(sheet, columns, reading)
     for place in [*columns.places.values(), *columns.verdicts]:
@@ -91,7 +105,7 @@ def _places(sheet: Sheet, keys: list[str]) -> list[int]:
 
 def _spare(sheet: Sheet, columns: Columns) -> list[int]:
     """The columns that have no role yet, and are no times."""
-    used = {*columns.places.values(), *columns.verdicts, *columns.classes.values()}
+    used = {*columns.places.values(), *columns.verdicts, *columns.classes.values(), *columns.more_labels}
     if columns.timed:
         used |= {place for place, key in enumerate(sheet.keys) if time_heading(key)}
     return [place for place in range(len(sheet.keys)) if place not in used]
@@ -100,7 +114,7 @@ def _spare(sheet: Sheet, columns: Columns) -> list[int]:
 def _find_named(sheet: Sheet, columns: Columns, reading: Reading) -> None:
     """Of several columns that could serve, the first that holds anything."""
     asked = asked_place(sheet, reading)
-    for role in _ROLES:
+    for role in _ROLES.split():
         places = [place for place in _places(sheet, sheet.layout.keys(role)) if place != asked]
         if role == "label" and len(places) > 1:
             places = _rank_labels(sheet, places)
@@ -114,17 +128,54 @@ def _find_named(sheet: Sheet, columns: Columns, reading: Reading) -> None:
 
 
 def _rank_labels(sheet: Sheet, places: list[int]) -> list[int]:
-    """Beside names, a column of 1 and 0 is no label. Nor are remarks on a few selections."""
-    named = [place for place in places if not sheet.says_yes_or_no(place)] or places
-    if sheet.layout.selections:
-        return sorted(named, key=lambda place: -sum(map(bool, sheet.column(place))))
-    return named
+    """Beside names, a column of 1 and 0 is no label. Nor are annotations of a few selections."""
+
+    def filled(place: int) -> int:
+        return sum(map(bool, sheet.column(place)))
+
+    first, *others = places
+    named = any(sheet.values(place) and not sheet.holds_numbers(place) for place in others)
+    sparse = sheet.keys[first] == "annotation" and filled(first) < max(map(filled, others))
+    return [*others, first] if sparse or (named and sheet.is_binary(first)) else places
+
+
+def _drop_misfits(sheet: Sheet, columns: Columns, reading: Reading) -> None:
+    """Take its role from a column whose cells do not fit its heading."""
+    places = columns.places
+    if columns.timed and "sequence" in places and all(map(is_number, sheet.values(places["sequence"]))):
+        del places["sequence"]  # it numbers the rows
+    if "label" not in places:
+        return
+    if any(re.match(r'\[?\{"\w+":', cell) for cell in sheet.values(places["label"])):
+        raise ValueError(
+            f"{sheet.where}: {quoted(sheet.header[places['label']])} holds JSON, and not classes"
+        )
+    if sheet.is_binary(places["label"]):
+        if reading.label is not None:
+            columns.verdicts[places.pop("label")] = True
+        elif reading.label_column is None and sheet.keys[places["label"]] in ("event", "species"):
+            del places["label"]  # it is one class of a multi-hot table
+
+
+def _find_extras(sheet: Sheet, columns: Columns) -> None:
+    """Further classes of a row, its site, and a score under a name of its own."""
+    label = sheet.keys[columns.places["label"]] if "label" in columns.places else None
+    for place in _spare(sheet, columns):
+        key, values = sheet.keys[place], sheet.values(place)
+        if label and (key in sheet.layout.keys("more_labels") or re.fullmatch(rf"{label}\d", key)):
+            columns.more_labels.append(place)
+        elif _SITE.fullmatch(key):
+            columns.sites.append(place)
+        elif (
+            _LOOKS_SCORED.search(key) and all(map(is_number, values)) and not all(map(str.isdecimal, values))
+        ):
+            columns.places.setdefault("confidence", place)
 
 
 def _find_recordings(sheet: Sheet, columns: Columns) -> None:
     """A column of the names of audio files is the filename, whatever it is called."""
     named = columns.places.get("filename")
-    if sheet.layout.name == "Raven" or (named is not None and any(map(names_audio, sheet.column(named)))):
+    if named is not None and any(map(names_audio, sheet.column(named))):
         return
     vague = named is None or sheet.keys[named] in layouts.VAGUE_FILENAMES.split()
     for place in _spare(sheet, columns) if vague else ():
@@ -145,11 +196,14 @@ def _check_recordings(sheet: Sheet, columns: Columns) -> None:
     if sheet.layout is not layouts.NATIVE:
         return
     harmless = [*sheet.layout.keys("label"), "description", *_NUMBERING]
-    others = [place for role, place in columns.places.items() if role in ("site", "folder")]
-    for place in others + _spare(sheet, columns):
+    folders = [columns.places["folder"]] if "folder" in columns.places else []
+    for place in folders + _spare(sheet, columns):
         values, key = sheet.values(place), sheet.keys[place]
-        measured = all(map(is_number, values)) and not all(value.isdecimal() for value in values)
-        if len(values) > 1 and not measured and key not in harmless and not _DESCRIPTIVE.fullmatch(key):
+        numeric = all(map(is_number, values))
+        measured = numeric and not all(map(str.isdecimal, values))
+        counted = key in ("", "id") and values == {str(row) for row in range(len(sheet.rows))}
+        described = key in harmless or bool(_DESCRIPTIVE.fullmatch(key) and (key or numeric))
+        if len(values) > 1 and not (measured or counted or described):
             raise ValueError(
                 f"{sheet.where}: the header has no filename column, and {quoted(sheet.header[place])} may "
                 "tell recordings apart; name it filename if it does, and otherwise remove it"
@@ -158,34 +212,28 @@ def _check_recordings(sheet: Sheet, columns: Columns) -> None:
 
 def _find_verdicts(sheet: Sheet, columns: Columns, reading: Reading) -> None:
     """The columns that say whether a row's sound is really there."""
-    label = columns.places.get("label")
-    one_class = reading.label and reading.label_column is None and not columns.timed
-    if one_class and label is not None and sheet.says_yes_or_no(label):
-        columns.verdicts[columns.places.pop("label")] = True
     for place in _spare(sheet, columns):
         key, values = sheet.keys[place], sheet.values(place)
-        if key in sheet.layout.keys("absent"):
-            meaning = False
-        elif key in sheet.layout.keys("present") or (
-            values and columns.labelled and _is_judgement(sheet, place)
-        ):
-            meaning = True
-        else:
+        initials = key.startswith(("verif", "valid", "confirm")) and not any(map(is_verdict, values))
+        if initials or not values:
             continue
-        if values:
-            columns.verdicts[place] = meaning
+        if key in sheet.layout.keys("absent"):
+            columns.verdicts[place] = False
+        elif key in sheet.layout.keys("present") or (
+            (columns.labelled or reading.label) and _is_judgement(sheet, place, columns.labelled)
+        ):
+            columns.verdicts[place] = True
 
 
-def _is_judgement(sheet: Sheet, place: int) -> bool:
-    """By its words, or by its heading and its yes and no."""
-    key, words = sheet.keys[place], {word_of(value) for value in sheet.values(place)}
-    if any(VERDICTS.get(word) is False for word in words) and words <= VERDICTS.keys():
-        return True
-    if not sheet.says_yes_or_no(place):
-        return False
+def _is_judgement(sheet: Sheet, place: int, labelled: bool) -> bool:
+    """By its words. Under a heading that may mean "not checked yet", a mere no is refused."""
+    key, values = sheet.keys[place], sheet.values(place)
+    if any(VERDICTS.get(word_of(value)) is False for value in values):
+        return sheet.says_yes_or_no(place) or not _DESCRIPTIVE.fullmatch(key)
     if key == "label":  # another column has the names
-        return True
-    if _LOOKS_JUDGED.search(key) and any(read_verdict(word, key) is False for word in words):
+        return sheet.is_binary(place)
+    few = len(values) <= 4
+    if labelled and few and _LOOKS_JUDGED.search(key) and any(says_no(v) or v == "-1" for v in values):
         raise ValueError(
             f"{sheet.where}: {quoted(sheet.header[place])} may say that a row's sound is absent; "
             "name the column present if it does, and otherwise remove it"
@@ -220,6 +268,7 @@ def _find_classes(sheet: Sheet, columns: Columns, reading: Reading, *, needed: b
     if sheet.layout.selections or ("filename" not in columns.places and not columns.timed):
         return False
     spare = [place for place in _spare(sheet, columns) if not _DESCRIPTIVE.fullmatch(sheet.keys[place])]
+    spare = [place for place in spare if not re.search(r"(^|[ _.])id$", sheet.header[place], re.IGNORECASE)]
     binary, scored = [], []
     for place in spare:
         values = sheet.values(place)
@@ -230,12 +279,15 @@ def _find_classes(sheet: Sheet, columns: Columns, reading: Reading, *, needed: b
     if scored and reading.threshold is None and needed:
         raise (ValueError if binary or columns.timed else UnknownFormat)(
             f"{sheet.where}: the header has no event_label column, and {quoted(sheet.header[scored[0]])} "
-            "holds other numbers than 1 and 0. If each column is a class's score, give a --threshold; "
-            "otherwise remove it, or use --label-column or --label"
+            "holds other numbers than 1 and 0. Name the column of classes with --label-column, or the one "
+            "class with --label; or if each column is a class's score, give a --threshold"
         )
+    if not needed and len(scored) == 1 and not binary and reading.threshold is not None:
+        columns.places.setdefault("confidence", scored[0])  # of the one class
     if not binary and not (scored and needed):
         return False
-    for place in sorted(binary + scored if reading.threshold is not None else binary):
+    columns.scores = bool(scored) and reading.threshold is not None
+    for place in sorted(binary + scored if columns.scores else binary):
         if columns.classes.setdefault(sheet.header[place], place) != place:
             raise ValueError(f"{sheet.where}: two columns are named {sheet.header[place]!r}")
     columns.notes["columns read as classes"] = list(columns.classes)
@@ -247,16 +299,17 @@ def _check_confidence(sheet: Sheet, columns: Columns, reading: Reading) -> None:
     if place is None:
         return
     values = sheet.values(place)
-    if not any(map(is_number, values)):
+    graded = any(is_number(value.removesuffix("%").strip()) for value in values)
+    if not values or (not graded and reading.threshold is None):
         del columns.places["confidence"]
+    elif sheet.is_binary(place) and not reading.detections and not sheet.layout.thresholded:
+        columns.verdicts[columns.places.pop("confidence")] = True
     elif reading.threshold is not None:
         return
     elif sheet.layout.thresholded or (reading.detections and columns.timed):
         columns.notes["tables whose rows all count, whatever their confidence; see --threshold"] = [
             str(sheet.path)
         ]
-    elif all(map(is_verdict, values)):
-        columns.verdicts[columns.places.pop("confidence")] = True
     else:
         raise ValueError(
             f"{sheet.where}: {quoted(sheet.header[place])} makes each row more or less likely; "
@@ -267,7 +320,7 @@ def _check_confidence(sheet: Sheet, columns: Columns, reading: Reading) -> None:
 def _note_unused(sheet: Sheet, columns: Columns, reading: Reading) -> None:
     """Name the columns that could be the label, or that say yes and no, and are not used."""
     label = columns.places.get("label")
-    rivals = sheet.layout.keys("label") if label is not None and not sheet.layout.thresholded else []
+    rivals = sheet.layout.keys("label") if label is not None and not sheet.layout.keys("correction") else []
     unused = columns.notes.setdefault("columns that are filled in and not used", [])
     for place in _spare(sheet, columns):
         heading = f"{sheet.path}: {sheet.header[place]}"

@@ -10,7 +10,7 @@ from sedlib.labelfiles.cells import quoted, read_class
 from sedlib.labelfiles.labels import ClipLabels, Source, tag_events
 
 NO_EVENTS = frozenset({"background", "noise", "other", "silence"})
-_SPLIT = re.compile(r"train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval(uation)?|fold.?\d+")
+_SPLIT = re.compile(r"(train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval(uation)?)(.?(set|data))?|fold.?\d+")
 
 
 def read_class_folders(root: Path) -> Source:
@@ -41,8 +41,15 @@ def _check_depth(root: Path, inner: dict[str, set[str]]) -> None:
     shared, owners = [], dict[str, str]()
     for top, names in inner.items():
         for name in names - {""}:
-            numbered = re.search(r"\d", name) and not re.search(r"\d", top)  # a date or a site within a class
-            if name.casefold() in NO_EVENTS or (owners.setdefault(name, top) != top and not numbered):
+            numbered = re.search(r"\d", name) and not re.search(
+                r"\d|^site", top.casefold()
+            )  # a date or a site within a class
+            outer = _SPLIT.fullmatch(top.casefold()) or top.casefold().startswith("site")
+            if (
+                name.casefold() in NO_EVENTS
+                or (outer and len(names - {""}) > 1)
+                or (owners.setdefault(name, top) != top and not numbered)
+            ):
                 shared.append(f"{top}/{name}")
     splits = [top for top in inner if _SPLIT.fullmatch(top.casefold())]
     if len(splits) > 1:

@@ -156,7 +156,8 @@ class Source:
     """One label file: what each of its rows has `said` of each clip, and the places that each note is about.
 
     `lists_empty` is whether its layout would list a recording with no events, and `one_recording` whether it
-    is about the recording that it is named after. `has_column` is whether it has the label column asked for.
+    is about the recording that it is named after. `has_column` and `has_scores` say whether the options of a
+    label column and a threshold apply to it.
     """
 
     path: Path
@@ -166,3 +167,4 @@ class Source:
     lists_empty: bool = True
     one_recording: bool = False
     has_column: bool = False
+    has_scores: bool = False

@@ -13,8 +13,7 @@ VAGUE_FILENAMES = "recording recordingname recordingid fileid clipname clipid it
 HEADINGS = {
     "filename": "filename file filenames audiofile audiofilename soundfile fname filepath path soundfiles "
     f"audiopath audiofilepath wavfile wavpath relativepath infile {VAGUE_FILENAMES}",
-    "folder": "filepath path folder directory dir",
-    "site": "site sitename siteid location station recorder deployment",
+    "folder": "filepath path folder directory dir subfolder subdirectory",
     "label": "eventlabel label species annotation commonname category class event classname speciesname "
     "primarylabel scientificname speciescode ebirdcode speciesebirdcode calltype soundtype "
     "eventtype manualid",
@@ -22,16 +21,19 @@ HEADINGS = {
     "sequence": "sequence",
     "confidence": "confidence conf score probability prob confidencescore detectionscore detprob likelihood",
     "present": "present presence ispresent presenceabsence correct iscorrect valid isvalid verified verify "
-    "validated confirmed accepted detected heard truepositive tp keep count ncalls",
-    "absent": "absent isabsent incorrect falsepositive fp rejected exclude excluded",
+    "validated confirmed accepted detected heard truepositive tp keep verdict",
+    "absent": "absent isabsent incorrect falsepositive fp rejected exclude excluded "
+    "isfp deleted discard ignore",
+    "count": "count ncalls calls abundance",
+    "more_labels": "secondarylabels otherspecies backgroundspecies",
 }
 # Too vague to be the label in any table, but it is where times have no other.
 VAGUE_LABELS = "description trialtype name type tag call sound syllable text"
 
 # The words for each time, and what may stand round them.
 _TIME_WORDS = {
-    "onset": "onset start begin beginning tmin from",
-    "offset": "offset end stop finish tmax to",
+    "onset": "onset start begin beginning tmin from xmin t0",
+    "offset": "offset end stop finish tmax to xmax t1",
     "duration": "duration dur length deltatime",
 }
 _UNITS = {
@@ -76,8 +78,8 @@ class Layout(NamedTuple):
         with no boxes has no row.
     thresholded
         It has applied its own threshold to its confidences.
-    nothing
-        A label that stands for no event.
+    nothing, unsure
+        The labels that stand for no event, and for one of unknown class.
     declares
         A row with no times only declares a class.
     timed
@@ -93,6 +95,7 @@ class Layout(NamedTuple):
     selections: bool = False
     thresholded: bool = False
     nothing: str = ""
+    unsure: str = ""
     declares: bool = False
     timed: bool = True
     events_by_column: bool = False
@@ -103,9 +106,8 @@ class Layout(NamedTuple):
 
 
 _RAVEN = {
-    "filename": "beginfile beginpath",
+    "filename": f"beginfile beginpath {HEADINGS['filename']}",
     "folder": "beginpath",
-    "site": "",
     "label": f"annotation species commonname {HEADINGS['label']} tags tag",
     "tags": "",
     "sequence": "",
@@ -115,11 +117,22 @@ _RAVEN = {
 _RAVEN_ENDING = r"(\.table\.\d+)?\.selections|\.table\.\d+|(\.birdnet)?\.selection\.table"
 _BIRDNET = Layout(
     "BirdNET",
-    headings={"label": "commonname top1match scientificname", "confidence": "confidence top1dist"},
+    headings={
+        "label": "commonname top1match scientificname",
+        "confidence": "confidence top1dist",
+        "correction": "annotation species manualid",
+    },
     ending=r"\.birdnet\.(results(\.r|\.kaleidoscope)?|selection\.table)",
     selections=True,
     thresholded=True,
     nothing="nocall",
+)
+_KALEIDOSCOPE = Layout(
+    "Kaleidoscope",
+    headings={"label": "autoid top1match", "correction": "manualid"},
+    selections=True,
+    nothing="Noise",
+    unsure="NoID",
 )
 
 NATIVE = Layout("table", ending=r"\.audacity|[._]annotations")
@@ -129,12 +142,14 @@ RAVEN = Layout("Raven", "begintimes", _RAVEN, _RAVEN_ENDING, selections=True)
 LAYOUTS = (
     _BIRDNET._replace(marks="begintimes speciescode confidence", headings={**_RAVEN, **_BIRDNET.headings}),
     _BIRDNET._replace(marks="scientificname commonname confidence"),
+    _KALEIDOSCOPE._replace(marks="infile autoid"),
+    _KALEIDOSCOPE._replace(marks="infile top1match top2match"),
     _BIRDNET._replace(marks="infile top1match top1dist"),
     RAVEN,
     AUDIOSET_STRONG,
     Layout("DAS", "name startseconds stopseconds", {"label": "name"}, "_annotations", True, declares=True),
     Layout("warbleR", "soundfiles selec", {"filename": "soundfiles"}, selections=True),
-    Layout("crowsetta", "annotpath sequence", {"filename": "notatedpath audiopath", "sequence": ""}),
+    Layout("crowsetta", "annotpath", {"filename": "notatedpath audiopath", "label": "label"}),
     Layout("DCASE few-shot", "audiofilename starttime endtime", events_by_column=True),
     Layout("UrbanSound8K", "slicefilename fsid", {"filename": "slicefilename"}, timed=False),
     NATIVE,

@@ -10,6 +10,7 @@ from sedlib.labelfiles.labels import Labels
 
 # DCASE 2017 and DESED name a clip after a video and a place in it, with or without a Y in front.
 YOUTUBE = re.compile(r"Y?([\w-]{11})_(\d+\.\d{3})_(\d+\.\d{3})")
+WHOLE_PATH = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
 
 
 class Names:
@@ -58,8 +59,18 @@ def pair_names(labels: Labels, known: Mapping[str, str]) -> dict[str, str]:
     if not labels.problems and (aliases.keys() != labels.clips.keys() or any(known.values())):
         taken = set(paired.values())
         rest = {name: name for name in labels.clips if name not in paired}
-        paired |= _pair(labels, rest, {name: name for name in known if name not in taken})
+        for name, found in _pair(labels, rest, {name: name for name in known if name not in taken}).items():
+            if not _in_other_folders(name, labels.clips[name].alias, found, known[found]):
+                paired[name] = found
     return paired
+
+
+def _in_other_folders(name: str, alias: str, other: str, other_alias: str) -> bool:
+    """Whether two clips of one name are known to lie in folders of different names."""
+    if not (alias and other_alias) and not WHOLE_PATH.match(alias or other_alias):
+        return False  # a site need not be the name of a folder
+    ours, theirs = (split_name(path)[0][-2:-1] for path in (alias or name, other_alias or other))
+    return bool(ours and theirs) and ours[0].casefold() != theirs[0].casefold()
 
 
 def unlisted_names(labels: Labels, names: Iterable[str]) -> list[str]:

@@ -15,8 +15,9 @@ def file_sequence(table: Table, source: Source, reading: Reading) -> "FileSequen
     """The sequence of a Raven table's files, if it times its selections within them."""
     if "into_file" in table.places:
         return FileSequence(table, source, reading)
-    several = any(len(set(table.column(role)) - {""}) > 1 for role in ("filename", "folder"))
-    if several and "begintimes" in table.sheet.keys:
+    sheet = table.sheet
+    places = [place for place, key in enumerate(sheet.keys) if key in ("beginfile", "beginpath")]
+    if any(len(sheet.values(place)) > 1 for place in places):
         raise ValueError(f"{source.path}: a Raven table of several files needs the column File Offset (s)")
     return None
 
@@ -46,7 +47,11 @@ class FileSequence:
                     f"{sheet.path}, line {line}: the selection is in a later file of a sequence; "
                     "the table needs the column Begin File or Begin Path"
                 )
-            self.starts.setdefault(name, start)
+            if abs(self.starts.setdefault(name, start) - start) > 1 and "folder" not in places:
+                raise ValueError(
+                    f"{sheet.path}, line {line}: two files of the sequence are named {name}; "
+                    "the table needs the column Begin Path"
+                )
             latest[name] = max(onset, latest.get(name, 0))
         neighbours = list(pairwise(sorted(self.starts, key=self.starts.__getitem__)))
         # Tables that were joined end to end are not one sequence; BirdNET's windows stay in their file.

@@ -41,7 +41,7 @@ def read_labels(
         The least confidence or score at which a row counts.
     """
     files = LabelFiles.read(paths, Reading(label_column, label, threshold))
-    files.check_column()
+    files.check_options()
     return files.labels().check()
 
 
@@ -73,12 +73,18 @@ class LabelFiles:
                 files._mind_empty(source, root)
         return files
 
-    def check_column(self, *others: "LabelFiles") -> None:
-        """A label column that is asked for must be somewhere: in these files, or in some `others`."""
-        column, sources = self.reading.label_column, [s for files in (self, *others) for s in files.sources]
-        if column is not None and self.found.files and not any(source.has_column for source in sources):
+    def check_options(self, *others: "LabelFiles") -> None:
+        """A label column or a threshold must apply somewhere: to these files, or to some `others`."""
+        everything = (self, *others)
+        sources = [source for files in everything for source in files.sources]
+        if not sources or any(files.found.problems for files in everything):
+            return
+        column, first = self.reading.label_column, sources[0].path
+        if column is not None and not any(source.has_column for source in sources):
+            self.found.problems.append(f"{first}: no label file has a column or tier {column!r}")
+        if self.reading.threshold is not None and not any(source.has_scores for source in sources):
             self.found.problems.append(
-                f"{self.found.files[0]}: no label file has a column or tier {column!r}"
+                f"{first}: no label file has a column of confidences, for the threshold"
             )
 
     def names(self) -> list[str]:
@@ -106,9 +112,14 @@ class LabelFiles:
     def _read_folder(self, root: Path) -> None:
         listing, strangers = find_files(root, LABEL_SUFFIXES), list[str]()
         self.found.problems += listing.unreadable
+        # Beside one folder a class, an empty text file is no label track.
+        audio = [path for path in listing.others if path.suffix.lower() in SUFFIXES]
+        has_folders = bool(audio) and all(map(_is_empty, listing.files))
         for path in listing.files:
             stem = path.relative_to(root).with_suffix("").as_posix()
-            if source := self._read_file(path, stem, strangers):
+            if path.parent == root and has_folders and _is_empty(path) and not _lies_beside_audio(path):
+                strangers.append(str(path))
+            elif source := self._read_file(path, stem, strangers):
                 self._mind_empty(source, root)
         self.found.note("text files that hold no labels, passed over", strangers)
         if len(strangers) < len(listing.files) or listing.unreadable:
@@ -145,6 +156,10 @@ class LabelFiles:
     def _mind_empty(self, source: Source, root: Path) -> None:
         if not source.lists_empty:
             self.found.silent_on_empty = root
+
+
+def _is_empty(path: Path) -> bool:
+    return os.path.isfile(path) and not os.path.getsize(path)
 
 
 def _lies_beside_audio(path: Path) -> bool:

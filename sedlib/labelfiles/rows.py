@@ -1,7 +1,6 @@
 """What each row of a table says of a clip."""
 
 import math
-import re
 
 from sedlib.labelfiles import layouts, youtube
 from sedlib.labelfiles.cells import (
@@ -14,9 +13,11 @@ from sedlib.labelfiles.cells import (
     read_sequence,
     read_tags,
     read_verdict,
+    says_no,
 )
 from sedlib.labelfiles.columns import asked_place
 from sedlib.labelfiles.labels import ClipLabels, NamedEvent, Reading, Source, Window, tag_events
+from sedlib.labelfiles.names import WHOLE_PATH
 from sedlib.labelfiles.raven import file_sequence
 from sedlib.labelfiles.sheet import Sheet
 from sedlib.labelfiles.table import Cells, Table
@@ -24,7 +25,6 @@ from sedlib.spans import Span
 
 MAX_PROBLEMS = 200  # in one file
 UNKNOWN = "selections with no label or no verdict, whose spans are left out as unknown"
-_WHOLE_PATH = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
 
 
 def read_rows(sheet: Sheet, stem: str, reading: Reading) -> Source:
@@ -63,6 +63,7 @@ class RowReader:
         self.table, self.source, self.threshold = table, source, reading.threshold
         self.layout, self.columns, sheet = table.sheet.layout, table.columns, table.sheet
         source.notes.update(self.columns.notes)
+        source.has_scores = "confidence" in table.places or self.columns.scores
         source.one_recording = "filename" not in table.places
         self.selections = self.layout.selections or source.one_recording
         named = any(any(table.column(role)) for role in ("label", "tags", "sequence"))
@@ -70,9 +71,10 @@ class RowReader:
         self.class_names = youtube.class_names(sheet) if self.layout is layouts.AUDIOSET_STRONG else {}
         self.listed_sequences = any(map(is_list, table.column("sequence")))
         marks = {cell for place in self.columns.classes.values() for cell in sheet.values(place)}
-        self.blank_is_no = not any(map(_says_no, marks))
+        self.blank_is_no = not any(map(_is_absence, marks))
         self.files = file_sequence(table, source, reading)
         self.unlabelled: list[tuple[str, str, bool]] = []  # a clip, a place, and whether the row has times
+        self.blank: list[tuple[str, Span, ClipLabels]] = []  # selections with no label or no verdict
 
     def add(self, row: list[str], where: str) -> None:
         """Read one row."""
@@ -85,6 +87,7 @@ class RowReader:
             names, present = self._marked_classes(row, present)
         else:
             names = self._names(cells, span)
+            names += [name for place in self.columns.more_labels for name in _more_names(row[place])]
 
         if span is None:
             if names and self.selections:
@@ -112,6 +115,7 @@ class RowReader:
                     source.notes["rows with times and no label, read as no event"].append(where)
             elif timed:
                 source.problems.append(f"{where}: the event has no label")
+        self._mark_unknown()
         if self.selections and not said:
             said[table.own_name].append(ClipLabels(kind, [], str(source.path)))
         if table.events:
@@ -122,6 +126,15 @@ class RowReader:
             source.notes["tables of tagged windows, whose times are not those of events"] = [str(source.path)]
         source.problems += table.mixed_decimals()
 
+    def _mark_unknown(self) -> None:
+        """A blank selection is unknown, unless it is another view of one that has a label."""
+        said, names = self.source.said, {name for name, _, _ in self.blank}
+        labelled = {(name, event[:2]) for name in names for part in said[name] for event in part.events}
+        for name, span, clip in self.blank:
+            if (name, span) not in labelled:
+                clip.unknown = [span]
+                self.source.notes[UNKNOWN].append(clip.where)
+
     def _verdict(self, row: list[str], cells: Cells) -> bool | None:
         """Whether the row's sound is there; None if nobody has said."""
         present: bool | None = True
@@ -131,6 +144,8 @@ class RowReader:
                 present = None if cells.get("label") or cells.get("tags") else True
             elif confidence < self.threshold:
                 return False
+        if says_no(cells.get("count", "")) or says_no(cells.get("correction", "")):
+            return False
         for place, meaning in self.columns.verdicts.items():
             answer = read_verdict(row[place], self.table.sheet.header[place])
             if answer is None:
@@ -144,6 +159,10 @@ class RowReader:
         if self.only_class and (span or not self.columns.timed):
             return [self.only_class]
         label, tags = cells.get("label"), cells.get("tags")
+        if cells.get("correction") and not is_verdict(cells["correction"]):
+            label = cells["correction"]
+        if label == self.layout.unsure:
+            label = ""
         names = [read_class(self.class_names.get(label, label))] if label else []
         if tags and (not span or self.table.windows):
             return names + read_tags(tags)
@@ -155,7 +174,7 @@ class RowReader:
         """The classes that a row of a multi-hot table marks. One that is unsure leaves the row unknown."""
         names = []
         for heading, place in self.columns.classes.items():
-            if self.threshold is not None and is_number(row[place]):
+            if self.threshold is not None and self.columns.scores and is_number(row[place]):
                 marked: bool | None = read_number(row[place], heading) >= self.threshold
             elif row[place] in MISSING and self.blank_is_no:
                 marked = False
@@ -171,10 +190,9 @@ class RowReader:
     def _add_events(
         self, name: str, span: Span, names: list[str], present: bool | None, cells: Cells, where: str
     ) -> None:
-        clip = ClipLabels("times", [], where, alias=self._alias(name))
+        clip = ClipLabels("times", [], where, alias=self._alias(name, cells))
         if present is None or (present and not names and self.selections):
-            clip.unknown = [span]
-            self.source.notes[UNKNOWN].append(where)
+            self.blank.append((name, span, clip))
         elif present and not names:
             self.unlabelled.append((name, where, True))
             return
@@ -206,24 +224,34 @@ class RowReader:
             parts.append(ClipLabels("order", read_sequence(sequence, self.listed_sequences), where))
         if present and names:
             parts.append(ClipLabels("tags", tag_events(names), where))
+        for part in parts:
+            part.alias = self._alias(name, cells)
         if parts:
             self.source.said[name] += parts
         else:
             self.unlabelled.append((name, where, False))
 
-    def _alias(self, name: str) -> str:
+    def _alias(self, name: str, cells: Cells) -> str:
         if self.layout is layouts.AUDIOSET_STRONG:
             return youtube.segment_name(name)
-        return name if self.layout.selections and _WHOLE_PATH.match(name) else ""
+        if WHOLE_PATH.match(name):
+            return name if self.layout.selections else ""
+        return f"{cells['site']}/{name}" if cells.get("site") and "/" not in name else ""
 
 
 def _confidence(cells: Cells) -> float | None:
     cell = cells.get("confidence", "")
+    if cell.endswith("%"):
+        return read_number(cell[:-1].strip(), "confidence") / 100
     return None if cell in MISSING else read_number(cell, "confidence")
 
 
-def _says_no(mark: str) -> bool:
+def _more_names(cell: str) -> list[str]:
+    return [] if cell in MISSING else read_tags(cell)
+
+
+def _is_absence(mark: str) -> bool:
     """Whether a multi-hot table that has this mark writes out its absences."""
     if is_number(mark):
         return read_number(mark, "mark") != 1
-    return is_verdict(mark) and read_verdict(mark, "a class") is False
+    return says_no(mark)

@@ -25,7 +25,7 @@ def gather_names(sources: Sequence[Source], known: Callable[[], Collection[str]]
     users: dict[str, dict[Path, set[str]]] = defaultdict(lambda: defaultdict(set))
     for source, folder in zip(sources, folders, strict=True) if len(set(folders)) > 1 else ():
         for name, parts in source.said.items():
-            if not parts[0].alias:
+            if parts[0].alias != name:
                 users[name][folder].add(parts[0].known)
     shared = {name: kinds for name, kinds in users.items() if len(kinds) > 1}
     names = Names(known() if shared else ())
@@ -126,7 +126,7 @@ def _judged(parts: list[ClipLabels]) -> list[ClipLabels]:
 def _tagged(parts: list[ClipLabels]) -> ClipLabels:
     """The windows are kept if they account for all the tags."""
     tags = {event.label for part in parts for event in part.events}
-    clip = ClipLabels("tags", tag_events(sorted(tags)), parts[0].where)
+    clip = ClipLabels("tags", tag_events(sorted(tags)), parts[0].where, alias=parts[0].alias)
     windows: dict[Span, frozenset[str]] = defaultdict(frozenset)
     for part in parts:
         for start, end, names in part.windows:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ MAX_BYTES = 250_000_000  # AudioSet's largest table has 101 MB
 Rows = list[tuple[int, list[str]]]  # each with its line number
 _START = 30  # rows, in which the header must come
 _AUDIOSET_HEADER = ["ytid", "startseconds", "endseconds", "positivelabels"]
-_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 _BIRDNET_LABEL = re.compile(r"[A-Z][a-z]+ [a-z-]+(?:, |_).+")
 
 
@@ -39,6 +40,7 @@ class Sheet:
     line: int = 0
 
     def __post_init__(self) -> None:
+        self._values: dict[int, set[str]] = {}
         width = len(self.header)
         for _, row in self.rows:
             if len(row) < width:
@@ -60,11 +62,18 @@ class Sheet:
 
     def values(self, place: int) -> set[str]:
         """The different cells of a column, but for those that are missing."""
-        return set(self.column(place)) - MISSING
+        if place not in self._values:
+            self._values[place] = set(self.column(place)) - MISSING
+        return self._values[place]
 
     def holds_numbers(self, place: int) -> bool:
         """Whether any cell of a column is a number."""
         return any(map(is_number, self.column(place)))
+
+    def is_binary(self, place: int) -> bool:
+        """Whether a column holds 1 and 0, or true and false, and nothing else."""
+        values = {value.lower() for value in self.values(place)}
+        return bool(values) and values <= {"0", "1", "0.0", "1.0", "true", "false"}
 
     def says_yes_or_no(self, place: int) -> bool:
         """Whether a column holds verdicts, and nothing else."""
@@ -83,7 +92,9 @@ def read_sheet(path: Path) -> Sheet:
         text = re.sub(r'("[^"]*")|(?<=[,;\t])NA(?=[,;\t]|$)', r"\1", text, flags=re.MULTILINE)
     starts = {mark: list(islice(_rows(text[:100_000], mark, strict=False), _START)) for mark in "\t;,"}
 
-    headers = {mark: _find_header(rows) for mark, rows in starts.items()}
+    # A label in a row with tabs may hold commas, and even look like a header.
+    data = next((line for line, row in starts["\t"] if _timed_at(row) == 0), math.inf)
+    headers = {mark: _find_header([row for row in rows if row[0] < data]) for mark, rows in starts.items()}
     separator = max(headers, key=lambda mark: headers[mark][0])
     roles, place = headers[separator]
     if roles:
@@ -158,10 +169,11 @@ def _find_header(rows: Rows) -> tuple[tuple[int, ...], int]:
         if keys[:4] == _AUDIOSET_HEADER:
             return (len(layouts.HEADINGS),), place
         roles = layouts.roles_of(keys)
-        classes_are_numbers = "filename" in layouts.roles_of(keys[:1])
+        below = rows[place + 1][1] if place + 1 < len(rows) else []
+        counts_up = row[1:3] == ["0", "1"] and not names_audio(row[0]) and any(map(names_audio, below))
+        classes_are_numbers = counts_up or "filename" in layouts.roles_of(keys[:1])
         if _timed_at(row) is not None and not classes_are_numbers:
             break
-        below = rows[place + 1][1] if place + 1 < len(rows) else []
         # One known word may be chance, as in a title; so may none, above the names of audio files.
         fills_width = _width(row) >= _width(below) and not any(map(names_audio, row))
         if len(roles) > 1 or (fills_width and (roles or (len(row) > 1 and any(map(names_audio, below))))):
@@ -215,7 +227,7 @@ def _timed_at(row: list[str]) -> int | None:
     numbers = [is_number(cell) for cell in row[:4]]
     if numbers[:2] == [True, True] and not any(row[3:]):
         return 0
-    if numbers[1:3] == [True, True] and len(row) > 3:
+    if numbers[1:3] == [True, True] and len(row) > 3 and (row[0].isdecimal() or not numbers[0]):
         return 1
     return 0 if numbers[:2] == [True, True] else None
 

@@ -26,8 +26,8 @@ class Table:
         self.sheet, self.columns = sheet, find_columns(sheet, reading)
         self.places = places = self.columns.places
         self.own_name = re.sub(rf"({sheet.layout.ending})$", "", stem, flags=re.IGNORECASE)
-        self._at_several_sites = self._names_at_several_sites()
-        if "tags" not in places and any(map(is_printed_list, set(self.column("label")))):
+        self._at_several_sites = self._find_sites()
+        if "tags" not in places and _are_lists(set(self.column("label"))):
             places["tags"] = places.pop("label")
         self.weak = self.columns.timed and "filename" in places and youtube.is_weak(sheet, places)
         self.windows = self.columns.timed and not self.weak and self._has_windows()
@@ -53,8 +53,7 @@ class Table:
             raise ValueError("the row has no filename")
         if _CONTROL.search(name):
             raise ValueError(f"the filename {quoted(name)} holds a tab, a line break or a control character")
-        if folder := cells.get("folder"):  # or the whole path
-            return folder if folder.endswith(name) else f"{folder}/{name}"
+        name = _in_folder(name, cells.get("folder", ""))
         return f"{cells['site']}/{name}" if name in self._at_several_sites and cells["site"] else name
 
     def span(self, cells: Cells) -> Span | None:
@@ -86,12 +85,21 @@ class Table:
                     return line, row[place]
         return None
 
-    def _names_at_several_sites(self) -> set[str]:
-        sites = defaultdict(set)
-        for name, site in zip(self.column("filename"), self.column("site"), strict=False):
-            if site:
-                sites[name].add(site)
-        return {name for name, found in sites.items() if len(found) > 1}
+    def _find_sites(self) -> set[str]:
+        """The names that occur at several sites. The column that parts most of them gets the role of site."""
+        if "filename" not in self.places or not self.columns.sites:
+            return set()
+        rows = (self.cells(row) for _, row in self.sheet.rows)
+        names = [_in_folder(cells["filename"], cells.get("folder", "")) for cells in rows]
+        parted = {}
+        for place in self.columns.sites:
+            sites = defaultdict(set)
+            for name, site in zip(names, self.sheet.column(place), strict=True):
+                if site:
+                    sites[name].add(site)
+            parted[place] = {name for name, found in sites.items() if len(found) > 1}
+        self.places["site"] = max(parted, key=lambda place: len(parted[place]))
+        return parted[self.places["site"]]
 
     def _has_windows(self) -> bool:
         """Whether the times are those of windows, within which the classes occur at some time."""
@@ -104,19 +112,19 @@ class Table:
         cells = {
             cell for cell, onset in zip(self.column("tags"), self.column("onset"), strict=False) if onset
         }
-        if not cells or any(map(is_printed_list, cells)):
+        if not cells or _are_lists(cells):
             return bool(cells)
         lists, files = sorted(cell for cell in cells if re.search("[,;]", cell)), self._spans_by_file()
         # The last window of a file may be short.
         lengths = {round(end - start, 3) for spans in files for start, end in spans[:-1] or spans}
-        if lists and len(lengths) > 1:
+        regular = len(lengths) == 1 and sum(map(len, files)) > 1
+        if lists and not regular:
             raise ValueError(
                 f"{self.sheet.where}: {quoted(lists[0])} may be one class or several. Name the column "
                 "event_label if it is one; for the tags of windows, write lists such as ['owl', 'rain']"
             )
         seams = [after[0] <= before[1] for spans in files for before, after in pairwise(spans)]
-        tiled = bool(seams) and all(seams) and all(spans[0][0] == 0 for spans in files)
-        return len(lengths) == 1 and (bool(lists) or tiled)
+        return regular and (bool(lists) or ("" in cells and bool(seams) and all(seams)))
 
     def _spans_by_file(self) -> list[list[Span]]:
         spans = defaultdict(set)
@@ -128,3 +136,16 @@ class Table:
             except ValueError:  # it is reported when its row is read
                 continue
         return [sorted(found) for found in spans.values()]
+
+
+def _in_folder(name: str, folder: str) -> str:
+    """The column of folders may hold whole paths."""
+    if not folder:
+        return name
+    return folder if folder.endswith(name) else f"{folder}/{name}"
+
+
+def _are_lists(cells: set[str]) -> bool:
+    """One class may be called ``[cough, laugh]``, but none has quotes inside its brackets."""
+    lists = {cell for cell in cells if is_printed_list(cell)}
+    return bool(lists) and (lists == cells - {""} or any("'" in cell or '"' in cell for cell in lists))

@@ -28,17 +28,18 @@ def read_textgrid(path: Path, stem: str, reading: Reading) -> Source:
         tier for tier in tiers if reading.label_column and key_of(tier[0]) == key_of(reading.label_column)
     ]
     source.has_column = bool(asked)
+    several = len(tiers) > 1
     tiers = [(name, intervals) for name, intervals in asked or tiers if intervals]
     if len(tiers) > 1:
         source.notes["TextGrids whose tiers are all read; --label-column chooses one"].append(str(path))
 
-    # With a tier for each class, an interval holds only a mark.
-    marked = {text.lower() for _, intervals in tiers for _, _, text in intervals} in ({"x"}, {"1"})
     events = []
     for tier, intervals in tiers:
+        # With a tier for each class, an interval holds only a mark.
+        marked = several and all(text in ("x", "X") for _, _, text in intervals)
         for start, end, text in intervals:
             try:
-                label = read_class(tier if marked and len(tiers) > 1 else " ".join(text.split()))
+                label = read_class(tier if marked else " ".join(text.split()))
                 events.append(NamedEvent(*read_span(start, end), label))
             except ValueError as error:
                 raise ValueError(f"{path}, tier {quoted(tier)}: {error}") from None

@@ -9,7 +9,16 @@ from sedlib.labelfiles.layouts import TimeHeading, time_heading
 from sedlib.labelfiles.sheet import Sheet, UnknownFormat
 
 TimeColumn = tuple[int, TimeHeading]  # its place, and what its heading says
-_EVERYDAY_WORDS = ("from", "to", "stop", "finish")  # times only as a pair of numbers
+_EVERYDAY_WORDS = (
+    "from",
+    "to",
+    "stop",
+    "finish",
+    "xmin",
+    "xmax",
+    "t0",
+    "t1",
+)  # times only as a pair of numbers
 _LOOKS_TIMED = re.compile(r"onset|offset|^(start|begin|end)|(start|begin|end|stop)(time)?(m?s|sec)?$")
 _LOOKS_OTHERWISE = re.compile(r"freq|hz|date|day|year|lat|lon|utc|zone|endemic|endanger|weekend|friend")
 
@@ -22,6 +31,8 @@ def find_times(sheet: Sheet, roles: Collection[str]) -> dict[str, TimeColumn]:
     for place, time in enumerate(map(time_heading, sheet.keys)):
         if time:
             found[time.role].append((place, time))
+    if {time.unit for _, time in found["onset"]} >= {60.0, 1.0}:
+        raise ValueError(f"{sheet.where}: the onset has columns of minutes and of seconds; give it in one")
     doubt = partial(_doubt, sheet)
     onset, duration = (min(found[role], key=doubt, default=None) for role in ("onset", "duration"))
     if onset and onset[1].word != "onset":  # beside a start and an end, an offset is something else
@@ -76,10 +87,16 @@ def _checked(sheet: Sheet, times: dict[str, TimeColumn], roles: Collection[str])
 
 def _refuse_unread(sheet: Sheet) -> None:
     """To read a table as tags would pass over any times that it has under other names."""
-    for place, key in enumerate(sheet.keys):
-        suspect = _LOOKS_TIMED.search(key) and not _LOOKS_OTHERWISE.search(key) and key not in _EVERYDAY_WORDS
-        if suspect and sheet.holds_numbers(place) and not sheet.says_yes_or_no(place):
-            raise ValueError(
-                f"{sheet.where}: cannot use {quoted(sheet.header[place])}; "
-                "name the times onset and offset, in seconds"
-            )
+    numeric = [
+        key
+        for place, key in enumerate(sheet.keys)
+        if sheet.holds_numbers(place) and not sheet.is_binary(place)
+    ]
+    suspects = [key for key in numeric if _LOOKS_TIMED.search(key) and not _LOOKS_OTHERWISE.search(key)]
+    if {"time", "duration"} <= set(numeric):
+        suspects = ["time", "duration"]
+    if len(suspects) > 1 or any(key.startswith(("onset", "offset", "start", "begin")) for key in suspects):
+        heading = sheet.header[sheet.keys.index(suspects[0])]
+        raise ValueError(
+            f"{sheet.where}: cannot use {quoted(heading)}; name the times onset and offset, in seconds"
+        )
