@@ -1,7 +1,11 @@
 """Computing on a recording of any length in bounded memory, with the result of computing on it whole."""
 
-from collections.abc import Iterable, Iterator
+import math
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sedlib.audio import stream_audio
+from sedlib.audio import Note, ignore, resample, stream_audio
 from sedlib.features import Mel, log_mel
 
 if TYPE_CHECKING:
@@ -43,14 +47,34 @@ def windows(pieces: Iterable[np.ndarray], size: int, margin: int) -> Iterator[tu
         yield np.concatenate(held), start, length
 
 
-def read_ahead(path: str | Path, sample_rate: int) -> Iterator[np.ndarray]:
-    """A file's waveform in pieces of 20 s. Another thread decodes the next while the caller uses the last."""
-    pieces = windows((piece for piece, _ in stream_audio(path, sample_rate)), 20 * sample_rate, 0)
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, pieces, None)
-        while (piece := coming.result()) is not None:
-            coming = thread.submit(next, pieces, None)
-            yield piece[0]
+def read_ahead(
+    path: str | Path,
+    sample_rate: int,
+    *,
+    note: Note = warnings.warn,
+    opened: Callable[[int], object] | None = None,
+) -> Generator[np.ndarray, None, None]:
+    """A file's waveform in pieces of 20 s. Another thread decodes the next while the caller uses the last.
+
+    `opened` gets the file's own sample rate, in Hz, before the first piece is given, and `note` gets what
+    `stream_audio` notes. Both are called in the caller's thread.
+    """
+    notes: list[str] = []
+    with closing(stream_audio(path, note=notes.append)) as stream:
+        first, own_rate = next(stream)
+        if opened:
+            opened(own_rate)
+        waveform = resample(chain([first], (piece for piece, _ in stream)), own_rate, sample_rate)
+        pieces = windows(waveform, 20 * sample_rate, 0)
+        piece = next(pieces, None)
+        while piece is not None:
+            with ThreadPoolExecutor(1) as thread:
+                coming = thread.submit(next, pieces, None)
+                thread.shutdown(wait=False)  # so that it ends even if the caller never comes back
+                yield piece[0]
+            piece = coming.result()
+    for line in notes:
+        note(line)
 
 
 def stream_features(
@@ -63,12 +87,13 @@ def stream_features(
     if encoder:
         yield from encoder.stream(pieces, mel.frame_rate)
         return
-    margin = mel.hop * -(-mel.window // mel.hop)
+    margin = mel.hop * math.ceil(mel.window / mel.hop)
     for window, start, end in windows(pieces, _FRAMES * mel.hop, margin):
-        yield log_mel(window, mel.sample_rate, mel=mel)[start // mel.hop : -(-end // mel.hop)].numpy()
+        features = log_mel(window, mel.sample_rate, mel=mel)
+        yield features[start // mel.hop : math.ceil(end / mel.hop)].numpy()
 
 
 def file_features(path: Path, mel: Mel, encoder: "Extractor | None" = None) -> Tensor:
-    """The features of a file, ``(frames, bands)``, with at least one frame."""
-    blocks = list(stream_features(read_ahead(path, mel.sample_rate), mel, encoder))
+    """The features of a file, ``(frames, bands)``, with at least one frame. It gives no notes."""
+    blocks = list(stream_features(read_ahead(path, mel.sample_rate, note=ignore), mel, encoder))
     return torch.from_numpy(np.concatenate(blocks or list(stream_features([np.zeros(1, "f")], mel, encoder))))

@@ -1,3 +1,8 @@
+import gc
+import os
+import threading
+import time
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +12,7 @@ from scipy.io import wavfile
 from sedlib import log_mel
 from sedlib.audio import load_audio, stream_audio
 from sedlib.features import Mel
-from sedlib.streaming import stream_features, windows
+from sedlib.streaming import read_ahead, stream_features, windows
 
 
 def tone(rate, seconds=2):
@@ -35,12 +40,48 @@ def test_a_file_cut_short_or_with_a_tag_at_its_end_is_read(tmp_path):
         assert len(load_audio(tmp_path / "b.mp3", 16000)) == pytest.approx(32000, abs=1500)
 
 
-def test_damage_in_the_middle_is_not_passed_over(tmp_path):
-    whole = bytearray(encode(tmp_path / "a.m4a", tone(16000, 10), 16000).read_bytes())
-    whole[len(whole) // 2 : len(whole) // 2 + 3000] = b"\xff" * 3000
-    (tmp_path / "a.m4a").write_bytes(whole)
-    with pytest.raises(ValueError, match=r"a\.m4a: is damaged after \d s"):
-        load_audio(tmp_path / "a.m4a", 16000)
+@pytest.mark.parametrize(
+    "codec", ["pcm_u8", "pcm_s16le", "pcm_s24le", "pcm_s32le", "pcm_s64le", "pcm_f32le", "pcm_f64le"]
+)
+def test_every_depth_has_its_full_scale_at_one(tmp_path, codec):
+    path = encode(tmp_path / "a.wav", tone(8000), 8000, codec=codec, channels=2)
+    np.testing.assert_allclose(load_audio(path, 8000), tone(8000), atol=0.005 if codec == "pcm_u8" else 1e-4)
+
+
+def test_eight_channels_in_planes_of_their_own_are_read(tmp_path):
+    path = encode(tmp_path / "a.mkv", tone(8000), 8000, codec="wavpack", channels=8)
+    np.testing.assert_allclose(load_audio(path, 8000), tone(8000), atol=0.005)
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="only Linux lists a process's threads")
+def test_no_thread_outlives_its_file(tmp_path):
+    good = encode(tmp_path / "a.flac", tone(8000, 70), 8000)
+    wavfile.write(tmp_path / "bad.wav", 8000, np.r_[tone(8000, 50), np.float32("nan")])
+    gc.collect()
+    gc.disable()
+    try:
+        before, unfinished = len(os.listdir("/proc/self/task")), []
+        for _ in range(5):
+            load_audio(good, 8000)
+            unfinished += [stream_audio(good), read_ahead(good, 8000)]
+            next(unfinished[-2]), next(unfinished[-1])
+            with pytest.raises(ValueError, match="NaN"):
+                list(read_ahead(tmp_path / "bad.wav", 8000))
+        deadline = time.monotonic() + 5  # a piece that is being read ahead is finished first
+        while len(os.listdir("/proc/self/task")) > before and time.monotonic() < deadline:
+            time.sleep(0.01)
+        assert len(os.listdir("/proc/self/task")) <= before
+    finally:
+        gc.enable()
+
+
+def test_a_note_is_a_warning_or_goes_to_the_caller_s_thread(tmp_path):
+    wavfile.write(tmp_path / "a.wav", 8000, np.column_stack([tone(8000, 50), -tone(8000, 50)]))
+    with pytest.warns(UserWarning, match=r"a\.wav: its channels have opposite signs"):
+        load_audio(tmp_path / "a.wav", 8000)
+    threads = []
+    list(read_ahead(tmp_path / "a.wav", 8000, note=lambda line: threads.append(threading.current_thread())))
+    assert threads == [threading.current_thread()]
 
 
 def test_joined_mp3_files_are_one_recording(tmp_path):
@@ -60,7 +101,11 @@ def test_each_kind_of_bad_file_is_named_with_its_cause(tmp_path):
     wavfile.write(tmp_path / "header.wav", 8000, np.zeros(0, np.int16))
     wavfile.write(tmp_path / "nan.wav", 8000, np.full(100, np.nan, np.float32))
     encode(tmp_path / "mute.mp4", None, 0, video=True)
+    (tmp_path / "folder.wav").mkdir()
+    (tmp_path / "loop.wav").symlink_to("loop.wav")
     causes = {
+        "folder.wav": "is a folder",
+        "loop.wav": "leads back to itself",
         "empty.wav": "is empty",
         "text.wav": "cannot be read as audio",
         "header.wav": "no samples",

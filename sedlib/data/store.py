@@ -161,7 +161,7 @@ def _stamp(path: str) -> str:
 
 def _excerpt(path: str, sample_rate: int) -> np.ndarray:
     pieces, samples = [], 0
-    with closing(stream_audio(path)) as stream:  # type: ignore[type-var]
+    with closing(stream_audio(path)) as stream:
         for piece, rate in stream:
             pieces.append(piece)
             if (samples := samples + len(piece)) > LONGEST * rate:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from sedlib.audio import stream_audio
+from sedlib.audio import ignore, stream_audio
 from sedlib.detector import Detector
 from sedlib.features import FLOOR_DB
 from sedlib.labelfiles import NamedEvent
@@ -29,9 +29,9 @@ def draw(
 ) -> Figure:
     """The spectrogram that the detector sees, over a lane for each class. `width` is in inches."""
     mel = detector.mel
-    seconds = sum(len(piece) / rate for piece, rate in stream_audio(audio))
+    seconds = sum(len(piece) / rate for piece, rate in stream_audio(audio, note=ignore))
     group = max(1, int(np.ceil(seconds * mel.frame_rate / COLUMNS)))
-    features = stream_features(read_ahead(audio, mel.sample_rate), mel)
+    features = stream_features(read_ahead(audio, mel.sample_rate, note=ignore), mel)
     columns = [frames.max(axis=0) for frames, _, _ in windows(features, group, 0)]
 
     names = sorted({event.label for event in (*events, *reference)})
