@@ -1,35 +1,36 @@
 """A trained detector: audio in, events out."""
 
-import json
+import math
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import safetensors.torch
 import soxr
 import torch
 import torch.nn.functional as F
-from safetensors import SafetensorError, safe_open
 
+from sedlib.audio import Note
+from sedlib.audio.channels import mix_waveform
 from sedlib.audio.finding import name_files
+from sedlib.bands import Band, audible_classes, presumed_band
 from sedlib.checks import as_array, one_of
 from sedlib.embeddings import Whisper
 from sedlib.features import DITHER_DB, FLOOR_DB, Mel, loudest_nearby
 from sedlib.labelfiles import NamedEvent
 from sedlib.labelfiles.read import Paths, as_paths
 from sedlib.labels import frames_to_events
+from sedlib.modelfile import FOREIGN, read_model, write_model
 from sedlib.models import CRNN, Architecture, Conv
 from sedlib.pooling import running_mean
-from sedlib.storage import atomic
 from sedlib.streaming import read_ahead, stream_features, windows
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 2  # 1 had no encoder
 _RULE = ("thresholds", "smoothing", "averaging")
 _WINDOW = 1000  # output frames that the network sees at a time
 
@@ -46,6 +47,9 @@ class Detector:
     That makes them depend less on where the frames happen to fall.
 
     With an `encoder`, the network takes its embeddings, one for each frame of `mel`.
+
+    A class is not looked for in audio whose sample rate is too low to reach its band. Without `bands`, the
+    detector's own sample rate is the guide.
     """
 
     network: CRNN
@@ -56,6 +60,7 @@ class Detector:
     averaging: np.ndarray
     phases: int = 1
     encoder: Whisper | None = None
+    bands: tuple[Band, ...] | None = None
 
     def __post_init__(self) -> None:
         if not self.network.architecture.relative:
@@ -72,6 +77,8 @@ class Detector:
         widths = np.r_[self.smoothing, self.averaging]
         if sizes != {self.network.classify.out_features} or not ((widths > 0) & (widths % 2 == 1)).all():
             raise ValueError("each class needs an output, a threshold and odd numbers of frames")
+        if self.bands is not None and len(self.bands) != len(self.classes):
+            raise ValueError("each class needs a band, if any has one")
         one_of("phases", self.phases, range(1, self.network.architecture.stride + 1))
         self.network.eval()
 
@@ -83,7 +90,6 @@ class Detector:
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write one safetensors file, atomically. An existing file is replaced only with `overwrite`."""
         settings = {
-            "format": FORMAT,
             "classes": self.classes,
             "mel": asdict(self.mel),
             "architecture": asdict(self.network.architecture)
@@ -91,28 +97,22 @@ class Detector:
             **{name: np.asarray(getattr(self, name)).tolist() for name in _RULE},
             "phases": self.phases,
             "encoder": self.encoder and {"name": self.encoder.name, "shape": self.encoder.shape},
+            "bands": self.bands and [band._asdict() for band in self.bands],
         }
         weights = self.network.state_dict() | (self.encoder.state_dict() if self.encoder else {})
-        weights = {name: value.cpu().contiguous() for name, value in weights.items()}
-        with atomic(Path(path), overwrite=overwrite) as scratch:
-            scratch.write_bytes(safetensors.torch.save(weights, {"sedlib.detector": json.dumps(settings)}))
+        write_model(Path(path), settings, weights, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: str | Path) -> "Detector":
-        """Read a file that `save` or ``sedlib train`` wrote. Nothing in it is executed."""
-        if not Path(path).is_file():
-            raise FileNotFoundError(f"{path}: there is no such file")
+        """Read a file that `save` or ``sedlib train`` wrote; a damaged one is a ValueError.
+
+        Nothing in it is executed.
+        """
+        settings, weights = read_model(Path(path))
         try:
-            with safe_open(path, "pt") as file:
-                settings = json.loads(file.metadata()["sedlib.detector"])
-                weights = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-            if (version := settings["format"]) in range(1, FORMAT + 1):
-                return cls._build(settings, weights)
-        except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError, ArithmeticError):
-            raise ValueError(f"{path}: this is not a model from `sedlib train`, or it is damaged") from None
-        raise ValueError(
-            f"{path}: the model has format {version}, and this sedlib reads {FORMAT}; upgrade sedlib"
-        )
+            return cls._build(settings, weights)
+        except (KeyError, TypeError, ValueError, RuntimeError, ArithmeticError):
+            raise ValueError(f"{path}: {FOREIGN}") from None
 
     @classmethod
     def _build(cls, settings: dict, weights: dict[str, torch.Tensor]) -> "Detector":
@@ -125,7 +125,8 @@ class Detector:
             network = CRNN(architecture, len(classes), len(weights["mean"]), False, 0.0)
         network.load_state_dict(weights)
         rule = {name: np.array(settings[name]) for name in _RULE}
-        return cls(network, classes, mel, **rule, phases=settings["phases"], encoder=encoder)
+        bands = tuple(Band(**band) for band in settings["bands"]) if settings.get("bands") else None
+        return cls(network, classes, mel, **rule, phases=settings["phases"], encoder=encoder, bands=bands)
 
     def detect(
         self, audio: Paths | np.ndarray | torch.Tensor, sample_rate: int | None = None
@@ -133,7 +134,8 @@ class Detector:
         """Find the events in a file, a folder or a list of them; or in a waveform at `sample_rate` Hz.
 
         A waveform is ``(samples,)`` or ``(channels, samples)``, with full scale at ±1, and has no name. Among
-        several files, one that cannot be read costs a warning, and is listed in ``attrs["failed"]``.
+        several files, one that cannot be read or that lacks the detector's band, costs a warning, and is
+        listed in ``attrs["failed"]``. A fault that was made good, such as a dropout, is a warning too.
 
         Returns
         -------
@@ -143,7 +145,7 @@ class Detector:
 
         rows, failed = [], {}
         if isinstance(audio, np.ndarray | torch.Tensor):
-            rows = [("", *event) for event in self.events(self.scores([self._mono(audio, sample_rate)]))]
+            rows = [("", *event) for event in self.events(self._waveform_scores(audio, sample_rate))]
         else:
             files = name_files(as_paths(audio))
             for name, path in files.items():
@@ -159,9 +161,22 @@ class Detector:
         table.attrs["failed"] = failed
         return table
 
-    def file_scores(self, path: str | Path) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """`scores`, for a file."""
-        return self.scores(read_ahead(path, self.mel.sample_rate))
+    def file_scores(
+        self, path: str | Path, *, note: Note = warnings.warn
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """`scores`, for a file. Those of a class whose band the file lacks are 0.
+
+        `note` gets a line on such classes, and on each fault that was made good. A file that cannot be read,
+        or that lacks the band of every class, is a ValueError. Each line begins with the path.
+        """
+        audible = np.ones(len(self.classes), dtype=bool)
+
+        def opened(rate: int) -> None:
+            audible[:] = self._audible(str(path), rate, note)
+
+        with closing(read_ahead(path, self.mel.sample_rate, note=note, opened=opened)) as pieces:
+            for edges, probs in self.scores(pieces):
+                yield edges, probs * audible
 
     def scores(self, pieces: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Smoothed frame probabilities of a waveform that comes in pieces, at ``mel.sample_rate``.
@@ -182,7 +197,7 @@ class Detector:
         features = stream_features(counted(), self.mel, self.encoder)
         for window, start, end in windows(features, _WINDOW * stride, margin * stride):
             probs = smooth(self.probabilities(torch.from_numpy(window)), self.smoothing)
-            probs = probs[start // stride : -(-end // stride)]
+            probs = probs[start // stride : math.ceil(end / stride)]
             edges = np.minimum((done + np.arange(len(probs) + 1)) * stride * self.mel.hop, samples)
             done += len(probs)
             yield edges / self.mel.sample_rate, probs
@@ -213,7 +228,13 @@ class Detector:
         heard = features.any(dim=1, keepdim=True) if self.encoder else loudest_nearby(features) > DITHER_DB
         return (logits[0].sigmoid() * heard[:: self.network.architecture.stride]).numpy()
 
-    def _mono(self, waveform: np.ndarray | torch.Tensor, sample_rate: int | None) -> np.ndarray:
+    def _audible(self, source: str, sample_rate: int, note: Note) -> np.ndarray:
+        bands = self.bands or [presumed_band(self.mel.sample_rate)] * len(self.classes)
+        return audible_classes(self.classes, bands, source, sample_rate, note)
+
+    def _waveform_scores(
+        self, waveform: np.ndarray | torch.Tensor, sample_rate: int | None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         samples = np.atleast_2d(as_array(waveform))
         if not sample_rate or sample_rate < 0:
             raise ValueError("a waveform needs its sample_rate, in Hz")
@@ -222,8 +243,14 @@ class Detector:
                 "a waveform must be floating point, and (samples,) or (channels, samples); "
                 f"got {samples.dtype} and {tuple(waveform.shape)}"
             )
-        mono, rate = samples.mean(axis=0, dtype=np.float32), self.mel.sample_rate
-        return soxr.resample(mono, sample_rate, rate)[: int(len(mono) * rate // sample_rate)]
+        if not np.isfinite(samples).all():
+            raise ValueError("waveform holds NaN or infinity")
+        name, rate = "the waveform", self.mel.sample_rate
+        audible = self._audible(name, sample_rate, warnings.warn)
+        mono = mix_waveform(samples, sample_rate, lambda line: warnings.warn(f"{name}: {line}", stacklevel=1))
+        resampled = soxr.resample(mono, sample_rate, rate)[: int(len(mono) * rate // sample_rate)]
+        for edges, probs in self.scores([resampled]):
+            yield edges, probs * audible
 
 
 def smooth(probs: np.ndarray, widths: Iterable[int]) -> np.ndarray:

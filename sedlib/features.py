@@ -1,5 +1,6 @@
 """Log-mel features."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -38,6 +39,12 @@ class Mel:
     def frame_rate(self) -> float:
         """Frames a second."""
         return self.sample_rate / self.hop
+
+    def lower_edges(self) -> np.ndarray:
+        """The frequency at which each band begins, in Hz; ``(bands,)``."""
+        import librosa  # slow to import
+
+        return librosa.mel_frequencies(self.bands + 2, fmax=self.sample_rate / 2)[:-2]
 
     def gapless(self) -> "Mel":
         """These settings; or if samples would fall between the windows, with windows of two hops."""
@@ -84,7 +91,7 @@ def log_mel(waveform: Tensor | np.ndarray, sample_rate: int, *, mel: Mel = THESI
         resampled = soxr.resample(clips.detach().cpu().numpy().T, sample_rate, mel.sample_rate)
         clips = torch.from_numpy(resampled.T).to(x.device)
 
-    count = max(1, -(-clips.shape[1] // mel.hop))
+    count = max(1, math.ceil(clips.shape[1] / mel.hop))
     before = mel.n_fft // 2 - (mel.n_fft - mel.window) // 2  # half a window, rounded as librosa does
     frames = F.pad(clips, (before, mel.window)).unfold(1, mel.window, mel.hop)[:, :count]
     window = torch.hann_window(mel.window, dtype=clips.dtype, device=x.device)
@@ -136,6 +143,6 @@ def lowest_evidence(levels: np.ndarray) -> np.ndarray:
 
 @lru_cache
 def _filters(mel: Mel) -> np.ndarray:
-    import librosa  # slow to import, and only needed here
+    import librosa  # slow to import
 
     return librosa.filters.mel(sr=mel.sample_rate, n_fft=mel.n_fft, n_mels=mel.bands).T.copy()

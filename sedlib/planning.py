@@ -1,7 +1,7 @@
 """What ``sedlib train`` and ``sedlib align`` choose for a folder: its features, and the size of the run."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from sedlib.data.batches import Sampler
 from sedlib.data.corpus import Corpus
 from sedlib.data.folder import Folder
-from sedlib.data.survey import mel_at, needed_hz
+from sedlib.data.survey import Survey, calls_above, mel_at, needed_hz
 from sedlib.embeddings import Whisper
 from sedlib.features import Mel, audible
 from sedlib.labelfiles import InputError
@@ -43,23 +43,40 @@ def choose_mel(
 ) -> Mel:
     """The sample rate and the frames of the features."""
     stride = recipe.architecture.stride
-    why = ["as asked" if given else "chosen to suit the sounds" for given in (sample_rate, frame_rate)]
+    surveys = list(folder.surveys.values())
     rate, frames = sample_rate or folder.sample_rate(), frame_rate or folder.frame_rate()
+    rate_reason = "as asked" if sample_rate else _reason_for(rate, surveys)
+    frames_reason = "as asked" if frame_rate else "chosen to suit the sounds"
     if encoder:
         say(f"Features from layer {encoder.shape['encoder_layers']} of {encoder.name}")
-        rate, why[0] = encoder.sample_rate, "the encoder's own"
+        rate, rate_reason = encoder.sample_rate, "the encoder's own"
         if frames > rate / encoder.hop:
-            frames, why[1] = rate / encoder.hop, "the encoder's highest"
-        if 2 * needed_hz(list(folder.surveys.values())) > rate:
+            frames, frames_reason = rate / encoder.hop, "the encoder's highest"
+        if 2 * needed_hz(surveys) > rate:
             say("Note: some sounds lie wholly above 8 kHz, where Whisper hears nothing; log-mel features do")
     mel = mel_at(rate, frames, stride)
-    say(f"Sample rate {rate} Hz, {why[0]}; frame rate {mel.frame_rate / stride:.4g} a second, {why[1]}")
+    say(
+        f"Sample rate {rate} Hz, {rate_reason}; "
+        f"frame rate {mel.frame_rate / stride:.4g} a second, {frames_reason}"
+    )
+    if not encoder and (lost := calls_above(surveys, rate / 2)):
+        say(
+            f"Note: calls of ultrasound that reach above {rate / 2000:g} kHz, where this rate hears nothing: "
+            f"{lost:,}; --sample-rate sets a higher one"
+        )
     most = MAX_VALUES / (encoder.size if encoder else mel.bands) / mel.frame_rate
     if folder.seconds > most:
         raise InputError(
             [f"{folder.root}: at this frame rate, training takes at most {most / 3600:.0f} hours of audio"]
         )
     return mel
+
+
+def _reason_for(rate: int, surveys: Sequence[Survey]) -> str:
+    """What a sample rate that was chosen for these recordings keeps of them."""
+    if rate >= max(found.sample_rate for found in surveys):
+        return "which keeps the files' whole band"
+    return f"which keeps the sounds up to {rate / 2000:g} kHz"
 
 
 def suited_recipe(recipe: Recipe, corpus: Corpus, folder: Folder, say: Callable) -> Recipe:
@@ -83,5 +100,5 @@ def suited_recipe(recipe: Recipe, corpus: Corpus, folder: Folder, say: Callable)
     steps = max(min(100, recipe.steps), round(usual * min(1, 1.25 * BATCH_FRAMES / (batch * frames))))
     if (work := steps * batch * frames / (usual * BATCH_FRAMES)) > 1.5:
         say(f"Note: such long clips teach little and take {work:.0f} times the usual time; cut them up")
-    overlay = recipe.overlay * bool(split.tags.mean() <= CROWDED)
+    overlay = recipe.overlay if split.tags.mean() <= CROWDED else 0.0
     return replace(recipe, batch_size=batch, steps=steps, overlay=overlay)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from sedlib.bands import Band, measure_bands
 from sedlib.data.corpus import Clip, Corpus
 from sedlib.detector import Detector, smooth
 from sedlib.embeddings import Whisper
@@ -34,6 +35,7 @@ class Rule(NamedTuple):
     smoothing: np.ndarray
     averaging: np.ndarray
     phases: int
+    bands: tuple[Band, ...] | None = None
 
     def detector(self, network: CRNN, corpus: Corpus, encoder: Whisper | None) -> Detector:
         """The detector that applies this rule to a copy of a network."""
@@ -41,7 +43,9 @@ class Rule(NamedTuple):
         for parameter in network.classify.parameters():
             parameter.data = parameter.data[self.outputs]
         network.classify.out_features = len(self.outputs)
-        return Detector(network, corpus.classes, corpus.mel, *self[1:], encoder)
+        fields = self._asdict()
+        del fields["outputs"]
+        return Detector(network, corpus.classes, corpus.mel, encoder=encoder, **fields)
 
 
 def tune_rule(network: CRNN, corpus: Corpus, encoder: Whisper | None) -> Rule:
@@ -50,6 +54,7 @@ def tune_rule(network: CRNN, corpus: Corpus, encoder: Whisper | None) -> Rule:
     A class with times in the validation clips takes the output, median and threshold with the best frame F1
     there; failing times, those that aligning an order gives. Any other takes the steady output if its sound
     is `lasting`, no median, and a threshold for tagging. In a mixture, a class needs times in `TRUST` clips.
+    With log-mel features, the rule also has the band of frequencies that each class needs.
     """
     classes, ones = len(corpus.classes), np.ones(2 * len(corpus.classes), dtype=int)
     averaging = np.repeat([1, STEADY], classes)
@@ -60,7 +65,9 @@ def tune_rule(network: CRNN, corpus: Corpus, encoder: Whisper | None) -> Rule:
     probs = [both.probabilities(clip.features) for clip in clips]
 
     holders = sorted({int(i) for column in training.tags.T for i in np.flatnonzero(column)[:20]})
-    long = lasting([both.probabilities(training[i].features)[:, classes:] for i in holders])
+    examples = [training[i] for i in holders]
+    example_probs = [both.probabilities(clip.features) for clip in examples]
+    long = lasting([p[:, classes:] for p in example_probs])
     outputs = np.arange(classes) + classes * (long & (training.tags.mean(axis=0) <= COMMON))
     tags = np.array([events_to_tags(clip.events, classes) for clip in clips])
     pooled = np.array([_clip_scores(torch.from_numpy(p)[None])[outputs] for p in probs])
@@ -70,14 +77,39 @@ def tune_rule(network: CRNN, corpus: Corpus, encoder: Whisper | None) -> Rule:
     ordered = [clip for clip in clips if clip.known in GUESSED]
     guessed = iter(align_clips(network, ordered, both.frame_rate))
     timed = [Clip(clip.features, next(guessed)) if clip.known in GUESSED else clip for clip in clips]
-    for kinds in [(*GUESSED, "times")] * bool(ordered) + [("times",)]:  # real times have the last word
+    rounds: list[tuple[str, ...]] = [("times",)]  # real times have the last word
+    if ordered:
+        rounds.insert(0, (*GUESSED, "times"))
+    for kinds in rounds:
         rows = [i for i, clip in enumerate(clips) if clip.known in kinds]
         use = tags[rows].sum(axis=0) >= (1 if len(rows) == len(clips) else TRUST)
         if use.any():
-            tuned = tune_on_times([probs[i] for i in rows], [timed[i] for i in rows], both.frame_rate)
-            outputs, widths, thresholds = map(np.where, [use] * 3, tuned, (outputs, widths, thresholds))
+            best_outputs, best_widths, best_thresholds = tune_on_times(
+                [probs[i] for i in rows], [timed[i] for i in rows], both.frame_rate
+            )
+            outputs = np.where(use, best_outputs, outputs)
+            widths = np.where(use, best_widths, widths)
+            thresholds = np.where(use, best_thresholds, thresholds)
 
-    return Rule(outputs, thresholds, widths, averaging[outputs], both.phases)
+    bands = None
+    if not encoder:  # embeddings have no bands
+        seen = [*examples, *clips]
+        found = [p[:, outputs] >= thresholds for p in [*example_probs, *probs]]
+        active = [_sounding(clip, frames, both) for clip, frames in zip(seen, found, strict=True)]
+        bands = measure_bands([clip.features.numpy() for clip in seen], active, corpus.mel)
+    return Rule(outputs, thresholds, widths, averaging[outputs], both.phases, bands)
+
+
+def _sounding(clip: Clip, found: np.ndarray, detector: Detector) -> np.ndarray:
+    """Where each class sounds, ``(feature frames, class)``: by the clip's times, or else where it is `found`.
+
+    `found` is ``(time, class)`` at the detector's frame rate. It counts only for the classes of the clip.
+    """
+    frames, classes = len(clip.features), found.shape[1]
+    if clip.known == "times":
+        return events_to_frames(clip.events, frames, classes, detector.mel.frame_rate)
+    held = found & events_to_tags(clip.events, classes)
+    return np.repeat(held, detector.network.architecture.stride, axis=0)[:frames]
 
 
 def lasting(probs: Sequence[np.ndarray]) -> np.ndarray:

@@ -11,7 +11,7 @@ import safetensors.torch
 import soxr
 import torch
 from calls import CALLS, RATE, background, call, write_calls
-from media import encode
+from media import encode, retimed
 from PIL import Image
 from scipy.io import wavfile
 
@@ -75,12 +75,34 @@ def test_tags_alone_locate_brief_rare_and_high_calls(detector, sound):
         ("a.mp4", 48000, {"video": True}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*tsip")
 def test_every_format_gives_the_same_times(detector, sound, tmp_path, name, rate, options):
     path = encode(tmp_path / name, soxr.resample(sound, RATE, rate), rate, **options)
     expected = detector.detect(sound, RATE)
     kept = expected if rate > 24000 else expected[expected.event_label != "tsip"]
     found = detector.detect(path)
     assert_same(found[found.event_label != "tsip"] if rate == 22050 else found, kept, detector)
+
+
+@pytest.mark.parametrize("gap", [(0.9, 1.0), (1.6, 1.9), (2.4, 2.45)])
+def test_a_dropout_moves_no_event_and_adds_none(detector, sound, tmp_path, gap):
+    path = retimed(tmp_path / "a.mp4", sound, RATE, lambda t: None if gap[0] <= t < gap[1] else t, video=0)
+    with pytest.warns(UserWarning, match=r"a\.mp4: sound is missing"):
+        assert_same(detector.detect(path), detector.detect(sound, RATE), detector)
+
+
+def test_a_waveform_of_opposite_signs_has_the_events_of_one_channel(detector, sound):
+    with pytest.warns(UserWarning, match="opposite signs"):
+        found = detector.detect(np.stack([sound, -sound]), RATE)
+    assert_same(found, detector.detect(sound, RATE), detector, frames=0)
+
+
+def test_a_low_rate_keeps_the_low_classes_and_names_the_rest(detector, sound, tmp_path):
+    wavfile.write(tmp_path / "a.wav", 8000, soxr.resample(sound, RATE, 8000))
+    notes = []
+    events = detector.events(detector.file_scores(tmp_path / "a.wav", note=notes.append))
+    assert [event.label for event in events] == ["hoot", "<b>$x$"]
+    assert len(notes) == 1 and notes[0].startswith(str(tmp_path)) and notes[0].endswith(": tsip")
 
 
 @pytest.mark.parametrize("decibels", [-40, -20, 20])
@@ -145,7 +167,7 @@ def test_other_files_are_not_models(model, tmp_path):
     torch.save({"weights": 1}, tmp_path / "pickle")
     (tmp_path / "half").write_bytes(model.read_bytes()[:50_000])
     safetensors.torch.save_file({}, tmp_path / "stranger")
-    safetensors.torch.save_file({}, tmp_path / "later", {"sedlib.detector": '{"format": 3}'})
+    safetensors.torch.save_file({}, tmp_path / "later", {"sedlib.detector": '{"format": 4}'})
     for name in ("pickle", "half", "stranger", "later"):
         with pytest.raises(ValueError, match=f"{name}: .*{'upgrade' if name == 'later' else 'not a model'}"):
             Detector.load(tmp_path / name)
