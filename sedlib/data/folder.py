@@ -120,7 +120,7 @@ def open_folder(
             missing[50:] = [f"{root} lacks {len(missing) - 50:,} more; --skip-missing leaves them out"]
         labels.problems += missing + unreadable
     labels.clips = {name: labels.clips[name] for name in surveys}
-    labels.notes += [note for found in surveys.values() for note in getattr(found, "notes", [])]
+    labels.notes += [note for found in surveys.values() for note in found.notes]
     _fit_to_audio(labels, surveys, root)
     if not labels.problems and not labels.classes:
         labels.problems.append(

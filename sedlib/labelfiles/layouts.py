@@ -144,6 +144,7 @@ LAYOUTS = (
     _BIRDNET._replace(marks="scientificname commonname confidence"),
     _KALEIDOSCOPE._replace(marks="infile autoid"),
     _KALEIDOSCOPE._replace(marks="infile top1match top2match"),
+    _KALEIDOSCOPE._replace(marks="infile top1match vocalizations"),
     _BIRDNET._replace(marks="infile top1match top1dist"),
     RAVEN,
     AUDIOSET_STRONG,
@@ -151,6 +152,7 @@ LAYOUTS = (
     Layout("warbleR", "soundfiles selec", {"filename": "soundfiles"}, selections=True),
     Layout("crowsetta", "annotpath", {"filename": "notatedpath audiopath", "label": "label"}),
     Layout("DCASE few-shot", "audiofilename starttime endtime", events_by_column=True),
+    Layout("BirdCLEF", "primarylabel secondarylabels", {"label": "primarylabel"}),
     Layout("UrbanSound8K", "slicefilename fsid", {"filename": "slicefilename"}, timed=False),
     NATIVE,
 )

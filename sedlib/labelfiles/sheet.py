@@ -1,5 +1,6 @@
 """From a text file to rows of cells under a header: which separator, which header, and which layout."""
 
+import codecs
 import csv
 import io
 import math
@@ -118,11 +119,14 @@ def read_text(path: Path, *, latin_1: bool = False) -> str:
             raise ValueError(f"{path}: this is no plain file")
         if facts.st_size > MAX_BYTES:
             raise ValueError(f"{path}: a label file may have at most {MAX_BYTES // 10**6} MB; split it")
-        decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "latin-1"])
+        data = path.read_bytes()
     except FileNotFoundError:
         raise ValueError(f"{path}: there is no such file or folder") from None
     except OSError as error:
         raise ValueError(f"{path}: {error.strerror}") from None
+    if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        return ""
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "latin-1"])
     text = decoded.unicode_markup or ""
     # Spreadsheets save in many 8-bit encodings, which cannot be told apart.
     if (decoded.original_encoding == "latin-1" and not latin_1) or "\0" in text[:100]:
