@@ -147,7 +147,11 @@ class Detector:
         if isinstance(audio, np.ndarray | torch.Tensor):
             rows = [("", *event) for event in self.events(self._waveform_scores(audio, sample_rate))]
         else:
-            files = name_files(as_paths(audio))
+            unreadable: list[str] = []
+            files = name_files(as_paths(audio), fail=unreadable.append)
+            for line in unreadable:
+                failed[line.rpartition(": ")[0]] = line
+                warnings.warn(line, stacklevel=2)
             for name, path in files.items():
                 try:
                     rows += [(name, *event) for event in self.events(self.file_scores(path))]

@@ -184,6 +184,9 @@ def test_detect_names_all_that_it_cannot_read(closed, capsys):
         "audio/night.w4v",
     ]
     assert any("take.xyz" in line for line in lines) and len(read_labels("events.tsv").clips) == 6
+    with pytest.warns(UserWarning):
+        failed = Detector.load("model").detect("audio").attrs["failed"]
+    assert sorted(failed) == ["audio/card", "audio/closed", "audio/night.w4v"]
 
 
 def test_train_names_a_folder_that_it_cannot_read(closed):
