@@ -1,4 +1,4 @@
-"""Cache folders for numba and matplotlib where the usual ones cannot be used, as in a read-only container.
+"""Cache folders for numba and matplotlib where the usual ones are not writable, as in a read-only container.
 
 numba refuses to define a cached function if it has nowhere to write, and librosa defines several on import.
 What numba reads from its cache are pickles, so the folder that stands in is private, and new each time.
@@ -10,10 +10,8 @@ import shutil
 import sys
 import tempfile
 from functools import cache
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from types import ModuleType
 
 import pooch
 
@@ -28,16 +26,6 @@ def provide_caches() -> None:
     has_home = _writable(os.path.expanduser("~")) or _writable(pooch.os_cache("matplotlib"))
     if not has_home and not os.environ.get("MPLCONFIGDIR") and (folder := _private_folder()):
         os.environ["MPLCONFIGDIR"] = str(folder / "matplotlib")
-
-
-def load_librosa() -> ModuleType:
-    """Import librosa and its filters, which is slow, even if numba's cache is damaged or its disk is full."""
-    try:
-        import_module("librosa.filters")
-    except Exception:  # a damaged pickle can raise anything, and any other fault comes again below
-        _move_numba_cache()
-        import_module("librosa.filters")
-    return import_module("librosa")
 
 
 def _numba_can_cache() -> bool:

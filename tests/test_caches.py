@@ -1,4 +1,4 @@
-"""sedlib where numba has no cache, or a damaged one. Each case needs a process of its own."""
+"""sedlib where numba has no cache, or a damaged one."""
 
 import errno
 import os
@@ -71,19 +71,10 @@ def test_a_cache_that_works_is_left_alone(tmp_path, monkeypatch, writable):
     assert dict(os.environ) == before
 
 
-def test_librosa_loads_from_a_damaged_cache(tmp_path):
-    """With a stand-in that compiles one function on import, as librosa does with several."""
-    (tmp_path / "librosa").mkdir()
-    (tmp_path / "librosa/__init__.py").touch()
-    (tmp_path / "librosa/filters.py").write_text(
-        "import numba\n@numba.njit('int64(int64)', cache=True)\ndef twice(x):\n    return 2 * x\n"
-    )
-    code = (
-        "import pathlib, runpy; runpy.run_path('librosa/filters.py');"
-        "(index,) = pathlib.Path('cache').rglob('*.nbi'); index.write_bytes(b'');"
-        "from sedlib.caches import load_librosa; print(load_librosa().filters.twice(21))"
-    )
-    assert python(code, tmp_path, NUMBA_CACHE_DIR=tmp_path / "cache").stdout == "42\n"
+def test_librosa_s_filters_keep_nothing_in_the_cache_that_could_be_damaged(tmp_path):
+    code = "import sedlib, torch; print(len(sedlib.log_mel(torch.ones(1600), 16000)))"
+    assert python(code, tmp_path, NUMBA_CACHE_DIR=tmp_path).stdout == "4\n"
+    assert not list(tmp_path.rglob("*.nb?"))
 
 
 def twice(x):

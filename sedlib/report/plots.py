@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
 from numpy.typing import ArrayLike
 
-from sedlib.caches import load_librosa
 from sedlib.checks import as_array
 from sedlib.labels import Event, frames_to_events
 from sedlib.report.records import Record
@@ -97,7 +96,7 @@ def use_style() -> None:
 
 def spectrogram(ax: Axes, features: ArrayLike, seconds: float, top_hz: float = 8000) -> AxesImage:
     """Draw the loudest 60 dB of log-mel features, ``(frames, bands)``, that reach `top_hz`."""
-    librosa = load_librosa()
+    import librosa  # slow to import
 
     values = as_array(features)
     extent = (0, seconds, 0, float(librosa.hz_to_mel(top_hz)))
