@@ -120,7 +120,7 @@ def open_folder(
             missing[50:] = [f"{root} lacks {len(missing) - 50:,} more; --skip-missing leaves them out"]
         labels.problems += missing + unreadable
     labels.clips = {name: labels.clips[name] for name in surveys}
-    labels.notes += [note for found in surveys.values() for note in getattr(found, "notes", [])]
+    labels.notes += [note for found in surveys.values() for note in found.notes]
     _fit_to_audio(labels, surveys, root)
     if not labels.problems and not labels.classes:
         labels.problems.append(
@@ -147,7 +147,7 @@ def _read_labels(root: Path, label_files: Paths | None, files: dict[str, Path], 
                 "or to learn a class from each folder, move them away"
             ]
         )
-    read.check_column()
+    read.check_options()
     return read.labels(files.keys)
 
 
