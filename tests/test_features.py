@@ -80,7 +80,8 @@ def test_mp3_is_small_and_holds_the_sound(tmp_path):
     path.write_bytes(to_mp3(tone, 16000))
     with av.open(path) as container:
         assert container.format.name == "mp3" and path.stat().st_size < 55_000
-    assert np.corrcoef(load_audio(path, 16000)[:160000], tone)[0, 1] > 0.99
+    heard = load_audio(path, 16000)[1000:]  # encoders differ in how much of their delay they declare
+    assert max(np.corrcoef(heard[lag:][:150000], tone[:150000])[0, 1] for lag in range(40)) > 0.99
 
 
 def test_importing_sedlib_loads_nothing_heavy():
