@@ -20,10 +20,10 @@ data: $(INSTALLED)
 	$(BIN)/sedlib fetch esc10 arctic finch
 
 reproduce: $(INSTALLED)
-	$(BIN)/python -m sedlib.report.runner reproduce $(CHAPTER)
+	$(BIN)/python -m sedlib.book.runner reproduce $(CHAPTER)
 
 rescore: $(INSTALLED)
-	$(BIN)/python -m sedlib.report.runner rescore
+	$(BIN)/python -m sedlib.book.runner rescore
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py
@@ -34,6 +34,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check sedlib tests benchmarks .ci
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 check-site: book
 	$(BIN)/pytest -m site

@@ -8,11 +8,13 @@ dependencies:
   - beautifulsoup4>=4.12
   - filelock>=3.13
   - joblib>=1.4
+  - lazy-loader>=0.4
   - librosa>=0.11,<2
   - matplotlib-base>=3.9
   - numba>=0.60
   - numpy>=2
   - pandas>=2.2
+  - platformdirs>=3
   - pooch>=1.8
   - rapidfuzz>=3
   - requests>=2.32

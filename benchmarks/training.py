@@ -19,12 +19,14 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from sedlib.data import load_corpus, store
+from sedlib.data import load_corpus
 from sedlib.data.batches import Sampler, collate, examples
-from sedlib.data.index import Index
-from sedlib.data.official_labels import DCASE_CLASSES
+from sedlib.data.large import store
+from sedlib.data.large.index import Index
+from sedlib.data.large.official_labels import DCASE_CLASSES
 from sedlib.recipe import Recipe
-from sedlib.training import load_clips, resolve_device, train
+from sedlib.system.devices import resolve_device
+from sedlib.training import load_clips, train
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from youtube import videos, write_audioset, write_dcase

@@ -4,7 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sedlib.checks import Lengths, check_count, frame_mask, one_of
+from sedlib.checks import check_count, one_of
+from sedlib.masks import Lengths, frame_mask
 
 T_OPERATORS = ("mean", "max", "max_of_means")
 

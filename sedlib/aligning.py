@@ -5,28 +5,29 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sedlib import fitting
-from sedlib.alignment import least_frames
-from sedlib.data.copies import Clips
+from sedlib.alignment.realignment import least_frames
 from sedlib.data.corpus import Clip
-from sedlib.data.folder import Folder, open_folder
+from sedlib.data.own.copies import Clips
+from sedlib.data.own.folder import Folder, open_folder
+from sedlib.data.own.splitting import folder_corpus
 from sedlib.data.recordings import Recordings
-from sedlib.data.splitting import folder_corpus
-from sedlib.detection import check_results, track_paths, write_track
+from sedlib.detection.files import check_results, track_paths, write_track
 from sedlib.features import Mel, audible
+from sedlib.fitting.command import RECIPE as TRAINING
+from sedlib.fitting.command import remove_checkpoints, train_beside
+from sedlib.fitting.planning import check_options, choose_mel, suited_recipe
+from sedlib.fitting.settings import changed_recipe
 from sedlib.labelfiles import ClipLabels, InputError, NamedEvent, write_table
 from sedlib.labelfiles.labels import Reading
 from sedlib.labelfiles.read import Paths, as_paths
 from sedlib.labels import events_to_sequence
-from sedlib.mixed import align_clips
-from sedlib.planning import check_options, choose_mel, suited_recipe
+from sedlib.objectives.mixed import align_clips
 from sedlib.recipe import Recipe
-from sedlib.settings import changed_recipe
 from sedlib.storage import claimed, memory_for
-from sedlib.training import resolve_device
+from sedlib.system.devices import resolve_device
 
 # The network will hear no other recordings, so it needs little to help it generalise.
-RECIPE = replace(fitting.RECIPE, steps=500, overlay=0.0, low_pass=0.0, noise=0.0)
+RECIPE = replace(TRAINING, steps=500, overlay=0.0, low_pass=0.0, noise=0.0)
 
 
 def align(
@@ -51,7 +52,7 @@ def align(
     """Train on all of a folder of `audio`, and write the times of the events that its `labels` put in order.
 
     Returns each file's events. Files with times keep them, and files with tags alone only help to train. The
-    options are those of ``sedlib align``, and the rest is as in `sedlib.fitting.fit`.
+    options are those of ``sedlib align``, and the rest is as in `sedlib.fit`.
     """
     out, recipe = Path(out), changed_recipe(RECIPE, changes, validated=False)
     check_options(seed, sample_rate, frame_rate)
@@ -82,7 +83,7 @@ def align(
         if not tracks:
             clips = {name: ClipLabels("times", events) for name, events in found.items()}
             write_table(out, clips, overwrite=overwrite)
-        fitting.remove_checkpoints(outputs[0])
+        remove_checkpoints(outputs[0])
     if tagged := len(folder.surveys) - len(given):
         say(f"Note: files with tags alone have no order to align, and are left out: {tagged:,}")
     say(f"Wrote {out}. Files: {len(found):,}; events: {sum(map(len, found.values())):,}")
@@ -109,7 +110,7 @@ def _aligned(
     recipe = replace(suited_recipe(recipe, corpus, folder, say), **changes)
     watched = Clips([split[0]], len(corpus.classes))  # training must validate, and nothing depends on it
     corpus = replace(corpus, splits={"train": split, "validation": watched})
-    network = fitting.train_beside(out, corpus, recipe, seed, device, say, scored=False)[0]
+    network = train_beside(out, corpus, recipe, seed, device, say, scored=False)[0]
 
     found = {}
     aligned = align_clips(network, list(ordered.values()), mel.frame_rate / stride)

@@ -1,13 +1,10 @@
 """Checks on arguments, shared by the public functions."""
 
-from collections.abc import Collection, Sequence
+import sys
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
-
-Lengths = Tensor | Sequence[int] | None
 
 
 def one_of(name: str, value: Any, choices: Collection[Any]) -> None:
@@ -22,26 +19,18 @@ def check_count(name: str, value: Any) -> None:
         raise ValueError(f"{name} must be a whole number, 1 or more; got {value!r}")
 
 
-def frame_mask(frames: Tensor, lengths: Lengths) -> Tensor:
-    """Mark the real frames of a padded ``(batch, time, any)`` tensor; returns ``(batch, time, 1)``."""
-    if not isinstance(frames, Tensor):
-        raise TypeError(f"expected a torch tensor; got {type(frames).__name__}")
-    if frames.ndim != 3 or frames.shape[1] == 0:
-        raise ValueError(f"expected (batch, time, class) with at least one frame; got {tuple(frames.shape)}")
-    batch, time, _ = frames.shape
-    if lengths is None:
-        return frames.new_ones(batch, time, 1, dtype=torch.bool)
-    lengths = torch.as_tensor(lengths, device=frames.device)
-    if lengths.shape != (batch,) or lengths.is_floating_point() or ((lengths < 1) | (lengths > time)).any():
-        raise ValueError(f"lengths must be {batch} frame counts from 1 to {time}; got {lengths.tolist()}")
-    return (torch.arange(time, device=frames.device) < lengths[:, None])[..., None]
-
-
 def as_array(values: Any) -> np.ndarray:
     """A numpy array of a tensor on any device, an array or nested lists."""
-    if isinstance(values, Tensor):
+    torch = sys.modules.get("torch")  # without it there are no tensors, and scoring need not load it
+    if torch and torch.is_tensor(values):
         values = (values.float() if values.dtype == torch.bfloat16 else values).detach().cpu()
     return np.asarray(values)
+
+
+def like(array: np.ndarray, other: Any) -> Any:
+    """An array; or if the `other` is a tensor, a tensor on its device."""
+    torch = sys.modules.get("torch")
+    return torch.from_numpy(array).to(other.device) if torch and torch.is_tensor(other) else array
 
 
 def as_binary(name: str, values: Any) -> np.ndarray:

@@ -10,14 +10,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
-from sedlib.detection import FORMATS, detect_files
-from sedlib.detector import Detector
-from sedlib.labelfiles import InputError
-from sedlib.labelfiles.labels import UNLISTED
-from sedlib.scoring import evaluate, score_text
 from sedlib.storage import error_line, memory_for
+
+# Spelt out here, so that parsing loads nothing.
+FORMATS = ("table", "audacity", "raven")
+UNLISTED = ("empty", "skip")
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -27,10 +24,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
         arguments.pop("run")(**arguments)
-    except InputError as error:
-        sys.exit("\n".join(map(_line, error.problems)))
     except (ValueError, OSError, FloatingPointError, MemoryError) as error:
-        sys.exit(_line(error_line(error) or "there is not enough memory"))
+        problems = getattr(error, "problems", [error_line(error) or "there is not enough memory"])
+        sys.exit("\n".join(map(_line, problems)))
     except KeyboardInterrupt:
         print(_line("stopped; `train`, `align`, `fetch` and `book` resume if run again"), file=sys.stderr)
         sys.exit(130)
@@ -48,7 +44,7 @@ def _arguments(argv: Sequence[str] | None) -> dict[str, Any]:
 
 
 def _train(steps: int | None, **options: object) -> None:
-    from sedlib.fitting import fit
+    from sedlib.fitting.command import fit
 
     fit(**options, **({} if steps is None else {"steps": steps}), say=_say)  # type: ignore[arg-type]
 
@@ -68,6 +64,8 @@ def _detect(
     pictures: Path | None,
     overwrite: bool,
 ) -> None:
+    from sedlib.detection import Detector, detect_files
+
     with memory_for(model):
         detector = Detector.load(model)
     drawing = None
@@ -95,6 +93,8 @@ def _detect(
 def _evaluate(
     reference: Path, estimate: Path, segment: float, collar: float, as_json: bool, **options: Any
 ) -> None:
+    from sedlib.scoring import evaluate, score_text
+
     with memory_for(estimate):
         scores = evaluate(reference, estimate, segment=segment, collar=collar, **options)
     if as_json:
@@ -131,6 +131,8 @@ def _book(folder: Path) -> None:
 
 
 def _say(text: str) -> None:
+    from tqdm import tqdm
+
     try:
         tqdm.write("\n".join(map(_printable, text.split("\n"))))
     except OSError as error:
@@ -179,7 +181,11 @@ def _parser() -> argparse.ArgumentParser:
         add("--sample-rate", type=int, metavar="HZ", help="default: chosen to suit the sounds")
         add("--frame-rate", type=float, metavar="N", help="frames a second (default: chosen likewise)")
         add("--steps", type=int, metavar="N", help="updates to the weights (default: a few minutes' worth)")
-        add("--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU that works, or else the CPU)")
+        add(
+            "--device",
+            default="auto",
+            help="cpu, cuda or cuda:N (default: a GPU that works, or else the CPU)",
+        )
         add("--skip-missing", action="store_true", help="leave out files that are absent or unreadable")
         return add
 

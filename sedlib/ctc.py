@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sedlib.checks import Lengths, frame_mask
+from sedlib.masks import Lengths, frame_mask
 
 
 def ctc_loss(logits: Tensor, sequences: Sequence[Sequence[int]], *, lengths: Lengths = None) -> Tensor:

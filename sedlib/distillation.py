@@ -11,11 +11,11 @@ import torch
 from sklearn.cluster import KMeans
 from torch import Tensor, nn
 
-from sedlib.checkpoints import check_history, read_checkpoint, restoring, save_checkpoint
 from sedlib.data.noise import RATE
 from sedlib.embeddings.soundnet import SoundNet, keyframe_kl
-from sedlib.optimising import learning_rate, make_optimizers
 from sedlib.recipe import Recipe
+from sedlib.training.checkpoints import check_history, read_checkpoint, restoring, save_checkpoint
+from sedlib.training.optimising import learning_rate, make_optimizers
 
 FRAME_RATE = 10  # of the teacher
 KEYFRAMES = (30, 80)  # the thesis's are at 3, 8, 13 and 18 s, and our clips end at 10

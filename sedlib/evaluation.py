@@ -24,11 +24,11 @@ from sedlib.labels import (
     sequence_to_labels,
 )
 from sedlib.metrics import Counts, count_errors
-from sedlib.models import CRNN, TaggedOutputs
+from sedlib.metrics.thresholds import tune_thresholds
+from sedlib.models.crnn import CRNN, TaggedOutputs
 from sedlib.objectives import CTC_LOSSES, class_count
 from sedlib.pooling import pool, pool_segments
 from sedlib.recipe import Recipe
-from sedlib.thresholds import tune_thresholds
 from sedlib.token_metrics import TokenErrors, token_errors
 
 # What thresholds can be tuned on: the items, and the kind of F1. Only the first needs no event times.

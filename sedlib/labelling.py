@@ -8,12 +8,12 @@ from tqdm import trange
 
 from sedlib.ctc import frames_needed
 from sedlib.data import CORPORA, corpus_contents, load_corpus
-from sedlib.data.index import Index, save_indices
-from sedlib.data.model_labelled import FILE, clip_names, labels_file
+from sedlib.data.large.index import Index, save_indices
+from sedlib.data.large.model_labelled import FILE, clip_names, labels_file
 from sedlib.evaluation import predict
 from sedlib.features import Mel
 from sedlib.labels import Event, events_to_sequence, frames_to_events
-from sedlib.models import CRNN
+from sedlib.models.crnn import CRNN
 from sedlib.objectives import CTC_LOSSES, class_count
 from sedlib.recipe import Recipe
 from sedlib.storage import check_output

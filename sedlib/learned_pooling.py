@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from sedlib.checks import Lengths, frame_mask
+from sedlib.masks import Lengths, frame_mask
 from sedlib.pooling import running_mean
 
 WEIGHTINGS = ("family", "monotonic")

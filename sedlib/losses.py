@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sedlib.checks import Lengths, frame_mask
+from sedlib.masks import Lengths, frame_mask
 from sedlib.pooling import check_method
 
 _MANY_CLASSES = 100  # with fewer, the loss is a negligible part of a step

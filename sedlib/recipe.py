@@ -7,12 +7,12 @@ from functools import lru_cache
 import numpy as np
 from torch import Tensor
 
-from sedlib.architectures import PRESETS, Architecture
 from sedlib.checks import check_count, one_of
-from sedlib.ctl import RULES
+from sedlib.ctl.loss import RULES
 from sedlib.data.batches import Batch
 from sedlib.learned_pooling import WEIGHTINGS, Readout
-from sedlib.models import CRNN, Outputs
+from sedlib.models.architectures import PRESETS, Architecture
+from sedlib.models.crnn import CRNN, Outputs
 from sedlib.objectives import LOSSES, output_size
 from sedlib.pooling import POOLINGS
 

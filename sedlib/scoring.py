@@ -13,9 +13,9 @@ from sedlib.labelfiles import ClipLabels, InputError, Labels
 from sedlib.labelfiles.labels import UNLISTED, Reading
 from sedlib.labelfiles.names import pair_names, unlisted_names
 from sedlib.labelfiles.read import LabelFiles, Paths, as_paths, no_collection
+from sedlib.labelfiles.spans import Span, join_spans, outside, share_inside
 from sedlib.labels import Event, events_to_tags, frame_span
 from sedlib.metrics import Counts, count_errors
-from sedlib.spans import Span, join_spans, outside, share_inside
 
 LEVELS = ("tagging", "segment", "event")
 

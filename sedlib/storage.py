@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import pooch
-from filelock import FileLock, Timeout
+from platformdirs import user_cache_path
 
 # PyTorch and Python's threads report a lack of memory as a RuntimeError.
 _NO_MEMORY = re.compile(r"allocate memory|out of memory|not enough memory|bad_alloc|can't start new thread")
@@ -17,12 +16,12 @@ _NO_MEMORY = re.compile(r"allocate memory|out of memory|not enough memory|bad_al
 
 def cache_folder() -> Path:
     """The folder for your own runs: ``SEDLIB_CACHE``, or the user's cache folder."""
-    return Path(os.environ.get("SEDLIB_CACHE") or pooch.os_cache("sedlib")).expanduser().absolute()
+    return Path(os.environ.get("SEDLIB_CACHE") or user_cache_path("sedlib")).expanduser().absolute()
 
 
 def data_folder() -> Path:
     """The folder for corpora: ``SEDLIB_DATA``, or ``data`` in the user's cache folder."""
-    return Path(os.environ.get("SEDLIB_DATA") or pooch.os_cache("sedlib") / "data").expanduser().absolute()
+    return Path(os.environ.get("SEDLIB_DATA") or user_cache_path("sedlib") / "data").expanduser().absolute()
 
 
 @contextmanager
@@ -32,7 +31,9 @@ def atomic(path: Path, *, overwrite: bool = True) -> Iterator[Path]:
     An error in writing, such as a full disk, names `path`.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.part{path.suffix}")  # numpy and matplotlib go by the suffix
+    scratch = path.with_name(
+        f".{uuid.uuid4().hex}.part{path.suffix}"
+    )  # numpy and matplotlib go by the suffix
     try:
         yield scratch
         _refuse_existing(path, overwrite)
@@ -51,6 +52,8 @@ def atomic(path: Path, *, overwrite: bool = True) -> Iterator[Path]:
 @contextmanager
 def claimed(path: Path) -> Iterator[None]:
     """Keep other commands from working towards the same file. A claim ends with its process."""
+    from filelock import FileLock, Timeout  # slow to import
+
     name = path.with_name(f".{path.name[:60]}.lock")
     lock = FileLock(name)
     try:

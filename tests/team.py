@@ -13,7 +13,7 @@ from sedlib.distributed import Team
 from sedlib.recipe import Recipe
 from sedlib.report.experiment import Experiment
 from sedlib.report.results import get_results
-from sedlib.training import train
+from sedlib.training.loop import train
 
 # The clips differ in length, and 5 do not split evenly. SGD, unlike Adam, shows a gradient of the wrong size.
 BASE = Recipe(steps=4, batch_size=5, validations=2, optimizer="sgd", max_gradient=0, keep="last")

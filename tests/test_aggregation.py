@@ -9,12 +9,12 @@ import torch.nn.functional as F
 from stripes import stripes
 
 from sedlib import aggregate, build_model
-from sedlib.architectures import Conv
 from sedlib.data.batches import collate
 from sedlib.evaluation import Predictions, average_predictions, predict
-from sedlib.layers import Block, ProductGRU, tf_pool
+from sedlib.models.architectures import Conv
+from sedlib.models.layers import Block, ProductGRU, tf_pool
 from sedlib.recipe import Recipe
-from sedlib.training import train
+from sedlib.training.loop import train
 
 
 @pytest.mark.parametrize("window", [1, 2, 4, 7, 20])

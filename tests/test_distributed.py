@@ -10,7 +10,7 @@ import torch
 from stripes import same_weights, stripes
 
 from sedlib.distributed import Team
-from sedlib.training import train
+from sedlib.training.loop import train
 
 
 def torchrun(*arguments):

@@ -7,7 +7,7 @@ from stripes import stripes
 from sedlib import mil_loss
 from sedlib.learned_pooling import Readout, family_weights, gaussian_smooth, monotonic_weights, window_means
 from sedlib.recipe import Recipe
-from sedlib.training import train
+from sedlib.training.loop import train
 
 LOGITS = 2 * torch.randn(3, 30, 2, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
 TAGS = torch.tensor([[1, 0], [0, 1], [1, 1]])

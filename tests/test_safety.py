@@ -15,10 +15,10 @@ from calls import write_calls
 from sedlib import Detector
 from sedlib.aligning import align
 from sedlib.cli import main
-from sedlib.data.survey import mel_at
-from sedlib.fitting import fit
+from sedlib.data.own.survey import mel_at
+from sedlib.fitting.command import fit
 from sedlib.labelfiles import read_labels
-from sedlib.models import build_model
+from sedlib.models.crnn import build_model
 from sedlib.storage import atomic, claimed
 
 
@@ -154,7 +154,7 @@ def test_a_lack_of_memory_names_the_file_and_costs_no_other_its_result(monkeypat
     failure("detect model audio --out events.tsv")
     assert capsys.readouterr().err.endswith("001.wav: there is not enough memory to work on this\n")
     assert len(read_labels("events.tsv").clips) == 5
-    monkeypatch.setattr("sedlib.data.splitting.file_features", lambda *_: np.empty(2**60, np.uint8))
+    monkeypatch.setattr("sedlib.data.own.splitting.file_features", lambda *_: np.empty(2**60, np.uint8))
     assert failure("train audio tags.tsv --out new").startswith("sedlib: audio/000.wav: there is not enough")
 
 

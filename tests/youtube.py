@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.io import wavfile
 
-from sedlib.data.official_labels import DCASE_CLASSES
+from sedlib.data.large.official_labels import DCASE_CLASSES
 
 CLASSES = ("Speech", *DCASE_CLASSES[::-1], "Music, loud")
 

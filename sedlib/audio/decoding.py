@@ -15,7 +15,7 @@ from sedlib.audio.blocks import BLOCK, Block, Note
 from sedlib.audio.first_frames import first_frames_lost
 from sedlib.audio.headers import mended, read_header
 from sedlib.audio.ogg import Decoded, restamped
-from sedlib.opening import check_readable
+from sedlib.system.opening import check_readable
 
 if TYPE_CHECKING:
     import av

@@ -15,7 +15,7 @@ from jupytext.combine import combine_inputs_with_outputs
 
 import sedlib
 from sedlib.book.executing import CHAPTER
-from sedlib.report.runner import read_chapter
+from sedlib.book.runner import read_chapter
 from sedlib.storage import atomic
 
 FORMAT = 1

@@ -17,7 +17,7 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from sedlib.book.prose import Prose, with_pictures
-from sedlib.report.runner import KERNEL, read_chapter
+from sedlib.book.runner import KERNEL, read_chapter
 
 # The fence, the directive's name, its argument, its options and its body.
 _DIRECTIVE = re.compile(

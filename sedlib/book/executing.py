@@ -14,8 +14,8 @@ from sphinx_external_toc.parsing import MalformedError, parse_toc_yaml
 
 import sedlib
 from sedlib.book.prose import with_pictures
+from sedlib.book.runner import execute
 from sedlib.data.download import ADDRESSES, on_disk
-from sedlib.report.runner import execute
 from sedlib.storage import atomic
 
 CHAPTER = "[0-9][0-9]*"  # how the name of a chapter starts

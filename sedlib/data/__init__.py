@@ -6,20 +6,20 @@ from functools import lru_cache
 from pathlib import Path
 
 from sedlib.checks import check_count, one_of
-from sedlib.data import arctic, esc10, finch, synthetic
+from sedlib.data.builtin import arctic, esc10, finch, synthetic
 from sedlib.data.corpus import Corpus
 from sedlib.data.download import corpus_folder
 from sedlib.data.embedded import embedded_corpus
-from sedlib.data.folder import contents_digest, timed_folder
-from sedlib.data.index import read_about
+from sedlib.data.large.index import read_about
+from sedlib.data.large.model_labelled import labels_file, model_labelled_corpus
+from sedlib.data.large.official import OFFICIAL, official_contents, official_corpus
 from sedlib.data.mixer import mix_corpus
-from sedlib.data.model_labelled import labels_file, model_labelled_corpus
 from sedlib.data.noise import RATE
-from sedlib.data.official import OFFICIAL, official_contents, official_corpus
+from sedlib.data.own.folder import contents_digest, timed_folder
+from sedlib.data.own.splitting import folder_corpus, has_long_files
+from sedlib.data.own.survey import mel_at
 from sedlib.data.recordings import recorded_corpus
-from sedlib.data.splitting import folder_corpus, has_long_files
 from sedlib.data.subsets import smaller_corpus
-from sedlib.data.survey import mel_at
 from sedlib.embeddings import Extractor
 from sedlib.features import THESIS_MEL, Mel
 from sedlib.storage import cache_folder

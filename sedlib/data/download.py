@@ -65,7 +65,11 @@ def fetch(corpus: str) -> Path:
 
     A file gets its name only once it is whole and checked, so an interrupted fetch can simply be run again.
     """
-    from sedlib.downloading import DownloadError, download, open_session  # no other command needs requests
+    from sedlib.system.downloading import (
+        DownloadError,
+        download,
+        open_session,
+    )  # no other command needs requests
 
     folder = data_folder() / corpus
     with open_session() as session:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sedlib.data.corpus import Clip, Corpus, Split
-from sedlib.data.store import Entry, Store
+from sedlib.data.large.store import Entry, Store
 from sedlib.embeddings import Extractor
 
 

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from sedlib.streaming import windows
+from sedlib.audio.windowing import windows
 
 VERSION = 1  # raise it with any change to what an extractor computes, or stores would serve the old values
 SILENCE = 2.5 / 2**15  # no sample of a 16-bit file's dither is as large

@@ -73,7 +73,7 @@ def spectrogram(waveform: Tensor) -> Tensor:
 
 def _download(address: str) -> Path:
     """Kept in the data folder. A name such as ``vggish-10086976.pth`` says how the SHA-256 must begin."""
-    from sedlib.downloading import download, open_session  # nothing else here needs requests
+    from sedlib.system.downloading import download, open_session  # nothing else here needs requests
 
     path = data_folder() / "vggish" / unique_file_name(address)
     promised = torch.hub.HASH_REGEX.search(address.rsplit("/", 1)[-1])

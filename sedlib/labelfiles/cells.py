@@ -6,7 +6,7 @@ import unicodedata
 from functools import lru_cache
 
 from sedlib.labelfiles.labels import NamedEvent
-from sedlib.spans import Span
+from sedlib.labelfiles.spans import Span
 
 MAX_SECONDS = 31 * 24 * 3600
 MAX_NAME = 200  # characters in the name of a class

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sedlib.audio.finding import first_of
+from sedlib.labelfiles.spans import Span
 from sedlib.labels import Event, events_to_sequence, join_overlaps
-from sedlib.spans import Span
 
 UNLISTED = ("empty", "skip")  # what may be made of recordings that the labels do not list
 KINDS = ("tags", "order", "times")  # each says more than the one before

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from sedlib.labelfiles.cells import is_number, read_number, read_time
 from sedlib.labelfiles.labels import Reading, Source
+from sedlib.labelfiles.spans import Span
 from sedlib.labelfiles.table import Cells, Table
-from sedlib.spans import Span
 
 _ROUNDING = 0.002  # seconds; a table may give its times to a millisecond
 

@@ -21,8 +21,8 @@ from sedlib.labelfiles.labels import ClipLabels, NamedEvent, Reading, Source, Wi
 from sedlib.labelfiles.names import WHOLE_PATH
 from sedlib.labelfiles.raven import file_sequence
 from sedlib.labelfiles.sheet import Sheet
+from sedlib.labelfiles.spans import Span
 from sedlib.labelfiles.table import Cells, Table
-from sedlib.spans import Span
 
 MAX_PROBLEMS = 200  # in one file
 UNKNOWN = "selections with no label or no verdict, whose spans are left out as unknown"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sedlib.labelfiles.labels import KINDS, ClipLabels, Labels, Source, Window, tag_events
 from sedlib.labelfiles.names import Names, split_name, without_suffix
-from sedlib.spans import Span, join_spans
+from sedlib.labelfiles.spans import Span, join_spans
 
 MAX_CLASSES = 5000
 Said = dict[str, list[ClipLabels]]  # what each row says of each clip

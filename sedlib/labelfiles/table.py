@@ -10,7 +10,7 @@ from sedlib.labelfiles.cells import MISSING, is_number, is_printed_list, quoted,
 from sedlib.labelfiles.columns import find_columns
 from sedlib.labelfiles.labels import Reading
 from sedlib.labelfiles.sheet import Sheet
-from sedlib.spans import Span
+from sedlib.labelfiles.spans import Span
 
 _CONTROL = re.compile(r"[\x00-\x1f]")
 Cells = dict[str, str]  # a row's, by their roles

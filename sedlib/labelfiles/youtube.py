@@ -9,7 +9,7 @@ from sedlib.labelfiles.cells import is_number, quoted, read_class, read_number, 
 from sedlib.labelfiles.labels import ClipLabels, Source, tag_events
 from sedlib.labelfiles.names import YOUTUBE, without_suffix
 from sedlib.labelfiles.sheet import Sheet, read_text
-from sedlib.spans import Span
+from sedlib.labelfiles.spans import Span
 
 CLASS_LISTS = ("class_labels_indices.csv", "mid_to_display_name.tsv")
 

@@ -7,15 +7,15 @@ from sedlib.checks import check_count, one_of
 from sedlib.data import CORPORA, RECORDED, check_amount, check_corpus, load_corpus, mel_for, source_of
 from sedlib.data.corpus import Corpus
 from sedlib.data.export import TABLES
-from sedlib.data.folder import timed_folder
+from sedlib.data.own.folder import timed_folder
 from sedlib.data.targets import target_corpus
-from sedlib.devices import resolve_device
 from sedlib.embeddings import Extractor, SoundNetLayer, load_extractor
 from sedlib.embeddings.soundnet import LAYERS
 from sedlib.features import Mel
 from sedlib.recipe import Recipe
 from sedlib.report.configuration import Configuration
 from sedlib.report.pretraining import Pretraining, load_soundnet
+from sedlib.system.devices import resolve_device
 
 # The settings that each kind of feature takes.
 _NEEDS = {

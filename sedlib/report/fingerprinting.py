@@ -13,7 +13,7 @@ RUNS = (
     "sedlib.report.runs",
     "sedlib.report.pretraining",
     "sedlib.report.trials",
-    "sedlib.detection",
+    "sedlib.detection.files",
     "sedlib.scoring",
 )
 

@@ -11,9 +11,9 @@ from sedlib.data.targets import target_classes, target_split
 from sedlib.evaluation import Predictions
 from sedlib.learned_pooling import gaussian_smooth
 from sedlib.metrics import Counts, confusion_matrix, count_errors, ranking_metrics
+from sedlib.metrics.thresholds import tune_thresholds
 from sedlib.objectives import CTC_LOSSES
 from sedlib.report.records import pack_picture
-from sedlib.thresholds import tune_thresholds
 
 SWEEP = [0.001, 0.003, 0.01, 0.02, *(i / 20 for i in range(1, 20)), 0.98, 0.99]
 EXAMPLES = 4

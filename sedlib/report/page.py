@@ -163,7 +163,7 @@ def widget(name: str) -> None:
     """
     parts = ["pooling", name] if name == "learned" else [name]
     sources = ["widget.js", *(f"{part}_widget.js" for part in parts)]
-    scripts = [(files("sedlib.report") / source).read_text("utf-8") for source in sources]
+    scripts = [(files("sedlib.report") / "widgets" / source).read_text("utf-8") for source in sources]
     look = json.dumps({"colours": COLOURS, "titles": TITLES})
     _html(
         f'<div id="{parts[0]}-widget" data-look="{escape(look)}">This figure needs JavaScript.</div>'

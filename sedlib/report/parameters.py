@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sedlib.checks import one_of
 from sedlib.data import OFFICIAL, check_corpus
-from sedlib.devices import resolve_device
+from sedlib.system.devices import resolve_device
 
 SCALES = ("quick", "book", "paper")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}

@@ -8,12 +8,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from sedlib.audio import ignore, stream_audio
-from sedlib.detector import Detector
+from sedlib.audio.windowing import read_ahead, windows
+from sedlib.data.streaming import stream_features
+from sedlib.detection.detector import Detector
 from sedlib.features import FLOOR_DB
 from sedlib.labelfiles import NamedEvent
 from sedlib.report import plots
 from sedlib.storage import atomic
-from sedlib.streaming import read_ahead, stream_features, windows
 
 COLUMNS = 2000  # at most; a longer recording shows the loudest of the frames in each
 LANES = 60

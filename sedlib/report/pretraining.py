@@ -13,7 +13,6 @@ from sedlib.data import MIXED, load_corpus, mel_for
 from sedlib.data.corpus import Corpus
 from sedlib.data.mixer import Soundscapes
 from sedlib.data.noise import RATE
-from sedlib.devices import resolve_device
 from sedlib.distillation import KEYFRAMES, Lessons, Teacher, distil
 from sedlib.embeddings import PRETRAINED, Extractor, SoundNet, SoundNetLayer, load_extractor
 from sedlib.embeddings.smearing import leakage, smear
@@ -24,9 +23,10 @@ from sedlib.report.configuration import Configuration
 from sedlib.report.fingerprinting import fingerprint
 from sedlib.report.provenance import provenance_of
 from sedlib.report.records import Record, find_record, pack_picture, read_tensors, write_record, write_tensors
-from sedlib.stepping import one_thread, seeded
 from sedlib.storage import cache_folder
-from sedlib.training import load_clips
+from sedlib.system.devices import resolve_device
+from sedlib.training.loop import load_clips
+from sedlib.training.stepping import one_thread, seeded
 
 SPLICED = 120  # validation clips, on which smearing is measured
 _OF_RECIPE = "steps batch_size optimizer learning_rate weight_decay schedule max_gradient validations"

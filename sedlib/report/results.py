@@ -8,7 +8,6 @@ from pathlib import Path
 import joblib
 import numpy as np
 
-from sedlib.devices import resolve_device
 from sedlib.distributed import Team
 from sedlib.report.experiment import Experiment, Trial
 from sedlib.report.pretraining import Pretraining, run_pretraining
@@ -16,6 +15,7 @@ from sedlib.report.records import PUBLISHED, Record, find_record
 from sedlib.report.runs import run
 from sedlib.report.trials import run_trial
 from sedlib.storage import atomic, cache_folder
+from sedlib.system.devices import resolve_device
 
 Run = Experiment | Trial | Pretraining
 # Set by the chapter runner, for the kernels that it starts.

@@ -12,20 +12,20 @@ from filelock import FileLock
 
 from sedlib.checks import as_array
 from sedlib.data.corpus import Corpus, has_times, label_statistics
-from sedlib.devices import resolve_device
 from sedlib.distributed import ALONE, Team
 from sedlib.evaluation import Predictions, average_predictions, predict
 from sedlib.labels import Event
-from sedlib.models import CRNN
+from sedlib.models.crnn import CRNN
 from sedlib.objectives import class_count
 from sedlib.report.experiment import Experiment
 from sedlib.report.fingerprinting import fingerprint
 from sedlib.report.measures import example_clips, measure, tagging_scores
 from sedlib.report.provenance import commit, provenance_of
 from sedlib.report.records import Record, find_record, read_tensors, write_record, write_tensors
-from sedlib.stepping import one_thread
 from sedlib.storage import cache_folder
-from sedlib.training import Progress, held_out, load_clips, train
+from sedlib.system.devices import resolve_device
+from sedlib.training.loop import Progress, held_out, load_clips, train
+from sedlib.training.stepping import one_thread
 
 
 def run(

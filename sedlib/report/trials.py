@@ -18,16 +18,16 @@ from sedlib import aligning
 from sedlib.audio import load_audio
 from sedlib.data import load_corpus
 from sedlib.data.export import export
-from sedlib.detector import Detector
-from sedlib.devices import resolve_device
+from sedlib.data.streaming import file_features
+from sedlib.detection.detector import Detector
 from sedlib.event_metrics import event_counts, segment_counts
-from sedlib.fitting import RECIPES
+from sedlib.fitting.command import RECIPES
 from sedlib.labelfiles import ClipLabels, Labels, read_labels
 from sedlib.labels import Event
 from sedlib.report.experiment import Trial
 from sedlib.report.provenance import provenance_of
 from sedlib.report.records import Record, pack_picture, write_record
-from sedlib.streaming import file_features
+from sedlib.system.devices import resolve_device
 
 FINE = 0.01  # seconds; segments so short that they judge the boundaries
 

@@ -1,0 +1,1 @@
+"""Corpora too large for memory: the feature store, its index, and AudioSet and DCASE 2017."""

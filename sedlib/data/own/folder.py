@@ -1,0 +1,241 @@
+"""A user's own recordings: a folder of audio and its label files, checked against each other."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from sedlib.audio.finding import SUFFIXES, find_audio, find_files
+from sedlib.checks import one_of
+from sedlib.data.own.survey import Survey, choose_frame_rate, choose_sample_rate, steady_seconds, survey
+from sedlib.labelfiles import KINDS, ClipLabels, InputError, Labels
+from sedlib.labelfiles.labels import UNLISTED, Reading, tag_events
+from sedlib.labelfiles.names import Names, pair_names, unlisted_names
+from sedlib.labelfiles.read import LABEL_SUFFIXES, LabelFiles, Paths
+from sedlib.storage import memory_for
+
+LONGEST = {"tags": 3600, "order": 600, "times": 24 * 3600}  # seconds in a file; only times let it be cut up
+MAX_BOUNDARIES = 5000  # in a sequence
+_AS_THEY_ARE = Reading()
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Folder:
+    """The `labels` of the recordings in `root`, by their paths inside it, and a survey of each."""
+
+    root: Path
+    labels: Labels
+    surveys: dict[str, Survey]
+
+    @property
+    def seconds(self) -> float:
+        """The length of all the audio."""
+        return sum(found.seconds for found in self.surveys.values())
+
+    def summary(self) -> list[str]:
+        """What was found, and the notes on it, a line each."""
+        kinds = Counter(clip.known for clip in self.labels.clips.values())
+        sizes = f"{len(self.surveys):,} files, {self.seconds / 60:,.1f} minutes"
+        counts = ", ".join(f"{kinds[kind]:,} with {kind}" for kind in KINDS if kinds[kind])
+        notes = [f"Note: {note}" for note in self.labels.notes]
+        return [f"{sizes}, {len(self.labels.classes)} classes; {counts}", *notes]
+
+    def sample_rate(self) -> int:
+        """The sample rate that suits the sounds, in Hz."""
+        return choose_sample_rate(list(self.surveys.values()))
+
+    def frame_rate(self) -> int:
+        """Frames a second to suit the shortest class; for classes with no times, the audio tells."""
+        lengths: dict[str, list[float]] = {}
+        for clip in self.labels.clips.values():
+            for onset, offset, label in clip.events if clip.known == "times" else ():
+                lengths.setdefault(label, []).append(offset - onset)
+        seconds = [float(np.median(values)) for values in lengths.values()]
+        if len(lengths) < len(self.labels.classes):
+            seconds.append(steady_seconds(list(self.surveys.values())))
+        for name, clip in self.labels.clips.items():
+            if clip.known == "order" and clip.events:  # every boundary must find a frame
+                seconds.append(5 * self.surveys[name].seconds / len(clip.events))
+        return choose_frame_rate(min(seconds))
+
+
+def open_folder(
+    root: Path,
+    label_files: Paths | None,
+    *,
+    skip_missing: bool = False,
+    unlisted: str = "skip",
+    reading: Reading = _AS_THEY_ARE,
+) -> Folder:
+    """Read the labels and listen through the audio. An `InputError` lists all that is wrong with either.
+
+    With no `label_files`, each folder in `root` is a class. With `skip_missing`, a labelled file that is
+    absent or cannot be read is left out, and counted. So are files with no labels, unless `unlisted` is
+    ``"empty"``.
+    """
+    one_of("unlisted", unlisted, UNLISTED)
+    listing, notes = find_audio(root)
+    files = {path.relative_to(root).as_posix(): path for path in listing.files}
+    if not os.path.isdir(root):
+        raise InputError([f"{root}: this is no folder"])
+    if not files:
+        raise InputError(listing.unreadable or [f"{root}: it holds no audio files"])
+    given = _read_labels(root, label_files, files, reading)
+    labels = Labels(notes=given.notes + notes, problems=given.problems, files=given.files + listing.files)
+    paired = pair_names(given, dict.fromkeys(files, ""))
+    labels.clips = {file: given.clips[name] for name, file in paired.items()}
+    found = {*paired, *given.unsure}
+    missing = [f"{c.where}: {name} is not in {root}" for name, c in given.clips.items() if name not in found]
+    if missing or not label_files:  # what could not be listed has labels, or may have
+        missing = listing.unreadable + missing
+    else:
+        labels.note("files or folders that cannot be read, left out", listing.unreadable)
+    _settle_unlisted(labels, unlisted_names(given, files.keys() - labels.clips.keys()), unlisted, root)
+    labels.clips = dict(sorted(labels.clips.items()))  # so that the order of the rows changes nothing
+
+    def listen(name: str) -> Survey | str:
+        try:
+            with memory_for(root / name):
+                return survey(root / name, _longest(labels.clips[name]))
+        except ValueError as error:
+            return str(error)
+
+    results = dict(zip(labels.clips, in_threads(listen, list(labels.clips), "checking"), strict=True))
+    surveys = {name: found for name, found in results.items() if isinstance(found, Survey)}
+    unreadable = [found for found in results.values() if isinstance(found, str)]
+    if skip_missing:
+        labels.note("labelled files that are missing or unreadable, left out", missing + unreadable)
+    else:
+        if len(missing) > 50:
+            missing[50:] = [f"{root} lacks {len(missing) - 50:,} more; --skip-missing leaves them out"]
+        labels.problems += missing + unreadable
+    labels.clips = {name: labels.clips[name] for name in surveys}
+    labels.notes += [note for found in surveys.values() for note in found.notes]
+    _fit_to_audio(labels, surveys, root)
+    if not labels.problems and not labels.classes:
+        labels.problems.append(
+            f"{root}: the labels give no event for any file here, so there is nothing to learn"
+        )
+    labels.problems = list(dict.fromkeys(labels.problems))
+    return Folder(root, labels.check(), surveys)
+
+
+def _read_labels(root: Path, label_files: Paths | None, files: dict[str, Path], reading: Reading) -> Labels:
+    def seconds_of(name: str) -> float | None:
+        try:
+            found = Names(files).find(name)
+            return survey(files[found], LONGEST["times"]).seconds if found else None
+        except ValueError:  # it is reported with the other problems of the audio
+            return None
+
+    read = LabelFiles.read(label_files or root, replace(reading, seconds_of=seconds_of))
+    tables = [source.path for source in read.sources if source.path != root]
+    if tables and not label_files:
+        raise InputError(
+            [
+                f"{root}: it holds label files, such as {tables[0]}. Name them, or their folder, as LABELS; "
+                "or to learn a class from each folder, move them away"
+            ]
+        )
+    read.check_options()
+    return read.labels(files.keys)
+
+
+def _settle_unlisted(labels: Labels, names: list[str], unlisted: str, root: Path) -> None:
+    if unlisted == "skip":
+        labels.note("audio files that have no labels, left out", names)
+        return
+    labels.note("audio files that have no labels, taken to have no events", names)
+    kind = max((clip.known for clip in labels.clips.values()), key=KINDS.index, default="tags")
+    labels.clips |= {name: ClipLabels(kind, [], str(root / name)) for name in names}
+
+
+def timed_folder(path: str) -> Folder:
+    """A folder that holds its own label files, for a chapter. Chapters score times, and so need them."""
+    return _timed_folder(Path(path).expanduser().absolute(), contents_digest(path))
+
+
+def contents_digest(path: str) -> str:
+    """Changes with the name, size or date of any audio or label file in a folder."""
+    files = find_files(Path(path).expanduser().absolute(), SUFFIXES | LABEL_SUFFIXES).files
+    facts = [
+        (str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files if os.path.exists(file)
+    ]
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:12]
+
+
+@lru_cache(maxsize=1)
+def _timed_folder(root: Path, contents: str) -> Folder:
+    folder = open_folder(root, root)
+    if untimed := [clip.where for clip in folder.labels.clips.values() if clip.known != "times"]:
+        raise InputError(
+            [
+                f"{untimed[0]}: a chapter scores event times, and {len(untimed):,} clips have none; "
+                "`sedlib train` learns without them"
+            ]
+        )
+    return folder
+
+
+def in_threads(function: Callable[[str], Result], items: Sequence[str], doing: str) -> list[Result]:
+    """`map`, on as many threads as PyTorch uses, with a progress bar on a terminal."""
+    pool = ThreadPoolExecutor(torch.get_num_threads())
+    try:
+        return list(
+            tqdm(pool.map(function, items), doing, len(items), leave=False, unit="file", disable=None)
+        )
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _longest(clip: ClipLabels) -> int:
+    """The most seconds that a file with such labels may last. Windows cut one up, as times do."""
+    return LONGEST["times" if clip.windows else clip.known]
+
+
+def _fit_to_audio(labels: Labels, surveys: dict[str, Survey], root: Path) -> None:
+    """Cut events and windows at the end of their clip, and refuse clips that are past the limits."""
+    cut, outside, timed = [], [], 0
+    for name, clip in labels.clips.items():
+        seconds = surveys[name].seconds
+        if seconds > _longest(clip):
+            limit = f"{_longest(clip) // 60:,} minutes"
+            labels.problems.append(
+                f"{root / name}: a file labelled with {clip.known} may last {limit}; cut it up"
+            )
+        elif clip.known == "order" and 2 * len(clip.events) > MAX_BOUNDARIES:
+            labels.problems.append(f"{clip.where}: a sequence may have {MAX_BOUNDARIES:,} boundaries")
+        elif clip.known == "times":
+            events, timed = clip.events, timed + len(clip.events)
+            cut += [name for event in events if event.onset < seconds < event.offset - 0.001]
+            outside += [clip.where for event in events if event.onset >= seconds]
+            inside = [e._replace(offset=min(e.offset, seconds)) for e in events if e.onset < seconds]
+            labels.clips[name] = replace(clip, events=inside, confidences=())
+        elif clip.windows:
+            timed += len(clip.windows)
+            outside += [clip.where for window in clip.windows if window.start >= seconds]
+            windows = [w._replace(end=min(w.end, seconds)) for w in clip.windows if w.start < seconds]
+            if not windows:
+                labels.problems.append(
+                    f"{clip.where}: {name} ends at {seconds:g} s, before any of its windows"
+                )
+            elif max(end - start for start, end, _ in windows) > LONGEST["tags"]:
+                labels.problems.append(f"{clip.where}: a window may last {LONGEST['tags'] // 60} minutes")
+            tags = sorted({tag for window in windows for tag in window.tags})
+            labels.clips[name] = replace(clip, events=tag_events(tags), windows=windows)
+    labels.note("events cut at the end of their clip", cut)
+    labels.note("events or windows that begin after the end of their clip, dropped", outside)
+    if len(outside) > max(1, timed / 2):
+        labels.problems.append(
+            f"{outside[0]}: most events begin after their clip ends; are the times in seconds?"
+        )

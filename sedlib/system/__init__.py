@@ -1,0 +1,1 @@
+"""What sedlib asks of the machine: caches, compilers, devices and downloads."""
