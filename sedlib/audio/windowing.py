@@ -58,6 +58,9 @@ def read_ahead(
         waveform = resample(chain([first], (piece for piece, _ in stream)), own_rate, sample_rate)
         pieces = windows(waveform, 20 * sample_rate, 0)
         piece = next(pieces, None)
+        if piece is not None and len(piece[0]) < 20 * sample_rate:  # all there is, so no thread is needed
+            yield piece[0]
+            piece = None
         while piece is not None:
             with ThreadPoolExecutor(1) as thread:
                 coming = thread.submit(next, pieces, None)

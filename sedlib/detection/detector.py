@@ -21,6 +21,8 @@ from sedlib.checks import as_array, one_of
 from sedlib.data.bands import Band, audible_classes, presumed_band
 from sedlib.data.streaming import stream_features
 from sedlib.detection.modelfile import FOREIGN, read_model, write_model
+from sedlib.detection.smoothing import running_median
+from sedlib.detection.threads import Job, over_files
 from sedlib.embeddings import Whisper
 from sedlib.features import DITHER_DB, FLOOR_DB, Mel, loudest_nearby
 from sedlib.labelfiles import NamedEvent
@@ -145,23 +147,12 @@ class Detector:
         """
         import pandas as pd  # slow to import
 
-        rows, failed = [], {}
+        failed: dict[str, str] = {}
         if isinstance(audio, np.ndarray | torch.Tensor):
-            rows = [("", *event) for event in self.events(self._waveform_scores(audio, sample_rate))]
+            found = {"": self.events(self._waveform_scores(audio, sample_rate))}
         else:
-            unreadable: list[str] = []
-            files = name_files(as_paths(audio), fail=unreadable.append)
-            for line in unreadable:
-                failed[line.rpartition(": ")[0]] = line
-                warnings.warn(line, stacklevel=2)
-            for name, path in files.items():
-                try:
-                    rows += [(name, *event) for event in self.events(self.file_scores(path))]
-                except ValueError as error:
-                    if len(files) == 1:
-                        raise
-                    failed[name] = str(error)
-                    warnings.warn(str(error), stacklevel=2)
+            found, failed = self._events_by_file(as_paths(audio))
+        rows = [(name, *event) for name, events in found.items() for event in events]
         table = pd.DataFrame(rows, columns=["filename", "onset", "offset", "event_label"])
         table = table.astype({"onset": float, "offset": float})
         table.attrs["failed"] = failed
@@ -202,7 +193,7 @@ class Detector:
         margin = self.network.architecture.reach + 1 + int(max(self.smoothing) + max(self.averaging)) // 2
         features = stream_features(counted(), self.mel, self.encoder)
         for window, start, end in windows(features, _WINDOW * stride, margin * stride):
-            probs = smooth(self.probabilities(torch.from_numpy(window)), self.smoothing)
+            probs = running_median(self.probabilities(torch.from_numpy(window)), self.smoothing)
             probs = probs[start // stride : math.ceil(end / stride)]
             edges = np.minimum((done + np.arange(len(probs) + 1)) * stride * self.mel.hop, samples)
             done += len(probs)
@@ -223,7 +214,7 @@ class Detector:
                     events.append(NamedEvent(onset, offset, self.classes[label]))
         return sorted(events)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def probabilities(self, features: torch.Tensor) -> np.ndarray:
         """Unsmoothed ``(time, class)`` probabilities of one clip's features, ``(frames, bands)``."""
         padded = F.pad(features, (0, 0, 0, self.phases), value=FLOOR_DB).to(self.network.mean.device)
@@ -233,6 +224,29 @@ class Detector:
             logits = running_mean(logits, width).where(torch.from_numpy(self.averaging == width), logits)
         heard = features.any(dim=1, keepdim=True) if self.encoder else loudest_nearby(features) > DITHER_DB
         return (logits[0].sigmoid() * heard[:: self.network.architecture.stride]).numpy()
+
+    def _events_by_file(self, paths: list[Path]) -> tuple[dict[str, list[NamedEvent]], dict[str, str]]:
+        """Each file's events, and each failure's line; both by name."""
+        unreadable: list[str] = []
+        files = name_files(paths, fail=unreadable.append)
+        found, failed = {}, {line.rpartition(": ")[0]: line for line in unreadable}
+
+        def events_of(path: Path, job: Job) -> list[NamedEvent]:
+            return self.events(job.watched(self.file_scores(path, note=job.note)))
+
+        with closing(over_files(events_of, list(files.values()))) as outcomes:
+            for name, (events, failure, notes) in zip(files, outcomes, strict=True):
+                for line in notes:
+                    warnings.warn(line, stacklevel=3)
+                if failure and len(files) == 1:
+                    raise ValueError(failure)
+                if failure:
+                    failed[name] = failure
+                else:
+                    found[name] = events
+        for line in failed.values():
+            warnings.warn(line, stacklevel=3)
+        return found, failed
 
     def _audible(self, source: str, sample_rate: int, note: Note) -> np.ndarray:
         bands = self.bands or [presumed_band(self.mel.sample_rate)] * len(self.classes)
@@ -257,16 +271,3 @@ class Detector:
         resampled = soxr.resample(mono, sample_rate, rate)[: int(len(mono) * rate // sample_rate)]
         for edges, probs in self.scores([resampled]):
             yield edges, probs * audible
-
-
-def smooth(probs: np.ndarray, widths: Iterable[int]) -> np.ndarray:
-    """A running median of each class's ``(time, class)`` probabilities, over its own odd number of frames."""
-    columns = []
-    for column, width in zip(probs.T, widths, strict=True):
-        if width > 1:
-            from scipy.ndimage import median_filter  # slow to import
-
-            half = width // 2  # nothing sounds outside a clip
-            column = median_filter(np.pad(column, half), int(width))[half:-half]
-        columns.append(column)
-    return np.stack(columns, axis=1)

@@ -5,16 +5,16 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
-import torch
 from tqdm import tqdm
 
 from sedlib.audio.finding import SUFFIXES, name_files
 from sedlib.checks import one_of
 from sedlib.detection.detector import Detector
+from sedlib.detection.threads import Job, over_files
 from sedlib.labelfiles import ClipLabels, NamedEvent, write_audacity, write_raven, write_table
 from sedlib.labelfiles.names import without_suffix
 from sedlib.labelfiles.read import Paths, as_paths
@@ -62,23 +62,32 @@ def detect_files(
     outputs = [*(tracks.values() if form != "table" else [out]), *tables.values(), *images.values()]
     check_results(outputs, [*keep, *files.values()], overwrite=overwrite)
 
-    def one(name: str, path: Path) -> list[NamedEvent]:
-        blocks = detector.file_scores(path, note=note)
+    score_files = {files[name]: table for name, table in tables.items()}
+
+    def events_of(path: Path, job: Job) -> list[NamedEvent]:
+        blocks = job.watched(detector.file_scores(path, note=job.note))
         if tables:
-            blocks = _written(blocks, tables[name], detector.classes, overwrite)
-        events = detector.events(blocks)
+            blocks = _written(blocks, score_files[path], detector.classes, overwrite)
+        return detector.events(blocks)
+
+    def keep_events(name: str, events: list[NamedEvent]) -> None:
         if pictures:
-            pictures[1](detector, path, events, images[name])
+            pictures[1](detector, files[name], events, images[name])
         if tracks:
             write_track(tracks[name], events, form, detector.mel.sample_rate, overwrite=overwrite)
-        return events
+        found[name] = events
 
     table = _table_of(found, out, overwrite, complain) if form == "table" else nullcontext()
-    with table, _one_core_spare():
-        for name, path in tqdm(files.items(), unit="file", disable=None, leave=False):
+    with table, closing(over_files(events_of, list(files.values()))) as outcomes:
+        for outcome, name in zip(outcomes, tqdm(files, unit="file", disable=None, leave=False), strict=True):
+            for line in outcome.notes:
+                note(line)
+            if outcome.failure:
+                fail(outcome.failure)
+                continue
             try:
-                with memory_for(path):
-                    found[name] = one(name, path)
+                with memory_for(files[name]):
+                    keep_events(name, outcome.result)
             except (ValueError, OSError, MemoryError) as error:
                 fail(error_line(error))
     return found, failures
@@ -106,17 +115,6 @@ def _table_of(
                     write(spare, False)
                     complain(f"{spare} has the {len(found):,} files that were finished")
             raise
-
-
-@contextmanager
-def _one_core_spare() -> Iterator[None]:
-    """For the thread that decodes."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(max(1, threads - 1))
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 def track_paths(names: Iterable[str], out: Path, form: str) -> dict[str, Path]:

@@ -15,8 +15,9 @@ from sedlib.data.corpus import Clip, Corpus
 from sedlib.data.own.copies import Clips, steady_noises, varied_copies
 from sedlib.data.own.folder import Folder, open_folder
 from sedlib.data.own.splitting import folder_corpus
-from sedlib.detection.detector import Detector, smooth
+from sedlib.detection.detector import Detector
 from sedlib.detection.files import check_results
+from sedlib.detection.smoothing import running_median
 from sedlib.embeddings import Whisper
 from sedlib.embeddings.whisper import DEFAULT
 from sedlib.fitting.planning import check_options, choose_mel, suited_recipe
@@ -199,7 +200,7 @@ def _enlarged(corpus: Corpus, encoder: Whisper, folder: Folder) -> tuple[Corpus,
 
 def _validate(detector: Detector, clips: list[Clip], say: Callable) -> dict[str, Any]:
     """Score the detector's events as ``sedlib evaluate`` would, and give an account by class."""
-    probs = (smooth(detector.probabilities(clip.features), detector.smoothing) for clip in clips)
+    probs = (running_median(detector.probabilities(clip.features), detector.smoothing) for clip in clips)
     found = [frames_to_events(p >= detector.thresholds, detector.frame_rate) for p in probs]
     pairs = zip(found, clips, strict=True)
     scored = [Scored(events, clip.events, clip.known == "times") for events, clip in pairs]

@@ -9,7 +9,8 @@ import torch
 
 from sedlib.data.bands import Band, measure_bands
 from sedlib.data.corpus import Clip, Corpus
-from sedlib.detection.detector import Detector, smooth
+from sedlib.detection.detector import Detector
+from sedlib.detection.smoothing import running_median
 from sedlib.embeddings import Whisper
 from sedlib.labels import Event, events_to_frames, events_to_tags, frames_to_events
 from sedlib.metrics import count_errors
@@ -135,7 +136,7 @@ def tune_on_times(
     options, scores = [], []
     for outputs in np.arange(2 * classes).reshape(2, classes):
         for width in WIDTHS:
-            smoothed = np.concatenate([smooth(p[:, outputs], [width] * classes) for p in probs])
+            smoothed = np.concatenate([running_median(p[:, outputs], [width] * classes) for p in probs])
             thresholds = cautious_thresholds(smoothed, active, examples)
             options.append([outputs, np.full(classes, width), thresholds])
             scores.append(np.nan_to_num(count_errors(smoothed >= thresholds, active).class_f1))

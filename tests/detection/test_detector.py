@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -249,7 +248,12 @@ def test_no_file_is_replaced_unasked(model, audio):
 
 
 def test_an_interrupted_run_keeps_what_it_found_under_another_name(model, audio, monkeypatch):
-    monkeypatch.setattr(Detector, "events", Mock(side_effect=[[], KeyboardInterrupt]))
+    def file_scores(self, path, note):
+        if path.stem == "quiet":
+            raise KeyboardInterrupt
+        return []
+
+    monkeypatch.setattr(Detector, "file_scores", file_scores)
     with pytest.raises(SystemExit, match="130"):
         main(f"detect {model} audio --out events.tsv".split())
     (partial,) = audio.parent.glob("events*")
