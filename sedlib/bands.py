@@ -5,6 +5,7 @@ there has never seen such an input, and may find the class everywhere or nowhere
 """
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +32,8 @@ def measure_bands(features: Sequence[np.ndarray], active: Sequence[np.ndarray], 
     """Each class's band, from clips that hold it and clips that do not.
 
     It errs on the low side: a mel band counts if it stands out in even a small share of the class's frames. A
-    passing sound stands out of its own clip, and a steady one out of the clips that lack the class.
+    passing sound stands out of its own clip, and a steady one out of the clips that lack the class. A class
+    that nothing shows is taken to begin as low as any other.
 
     Parameters
     ----------
@@ -43,7 +45,7 @@ def measure_bands(features: Sequence[np.ndarray], active: Sequence[np.ndarray], 
     backgrounds = np.array([background(levels) for levels in features])
     passing = np.concatenate([levels - steady for levels, steady in zip(features, backgrounds, strict=True)])
     clip_of = np.repeat(np.arange(len(features)), [len(levels) for levels in features])
-    frames, bands = np.concatenate(active), []
+    frames, evidence = np.concatenate(active), []
     single = frames.sum(axis=1) == 1
     for sounding in frames.T:
         alone = sounding & single  # the best guide, unless the class is seldom heard so
@@ -55,9 +57,14 @@ def measure_bands(features: Sequence[np.ndarray], active: Sequence[np.ndarray], 
         if (lasting or not found[0]) and not holding.all():
             steady = backgrounds - np.median(backgrounds[~holding], axis=0)
             found.append(_band(steady[clip_of[during]], steady[clip_of[otherwise]], mel))
-        known = [band for band in found if band] or [presumed_band(mel.sample_rate)]
-        bands.append(Band(min(band.lowest for band in known), min(band.strong for band in known)))
-    return tuple(bands)
+        evidence.append([band for band in found if band])
+    unknown = [*chain(*evidence), presumed_band(mel.sample_rate)]
+    return tuple(_widest(bands or unknown) for bands in evidence)
+
+
+def _widest(bands: Sequence[Band]) -> Band:
+    """The band that begins as low as any of these."""
+    return Band(min(band.lowest for band in bands), min(band.strong for band in bands))
 
 
 def _some(frames: np.ndarray) -> np.ndarray:
@@ -81,7 +88,7 @@ def _band(during: np.ndarray, otherwise: np.ndarray, mel: Mel) -> Band | None:
     if not shown.any():
         return None
     edges = np.floor(mel.lower_edges())
-    heights = shown * (during * stands).sum(axis=0) / np.maximum(stands.sum(axis=0), 1)
+    heights = shown * np.quantile(during, 0.95, axis=0)
     strong = shown & (heights > heights.max() - STRONG_DB)
     if edges[shown].min() < AUDIBLE:  # other sounds may share its lower part, which then still counts
         shown |= often >= SHARE * often.max()

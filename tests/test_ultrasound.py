@@ -126,7 +126,7 @@ def test_a_class_s_band_begins_where_its_sound_does():
     *bands, unseen = measure_bands(features, active, mel)
     for band, start in zip(bands, (3000, 30e3, 40e3), strict=True):
         assert 0.8 * start < band.lowest <= band.strong <= start
-    assert unseen == presumed_band(96000)
+    assert unseen == bands[0]
 
 
 def test_only_the_classes_out_of_reach_are_left_out():

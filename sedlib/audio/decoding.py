@@ -5,7 +5,7 @@ PyAV's resampler is not used, since each one keeps threads until the garbage col
 
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -151,7 +151,7 @@ class Track:
         import av
 
         damage, damaged_at = None, None
-        for packet in self.container.demux(self.stream):
+        for packet in self._demuxed():
             try:
                 frames = self.stream.decode(packet)
             except av.FFmpegError as error:  # harmless at the very end: a tag, or a recording cut short
@@ -171,6 +171,10 @@ class Track:
             raise damage
         if damaged_at is not None:
             self.note(f"some of its sound is damaged and cannot be decoded, first after {damaged_at:.1f} s")
+
+    def _demuxed(self) -> Iterator["av.Packet"]:
+        with suppress(IndexError):  # PyAV raises it after the last packet, if a track has appeared on the way
+            yield from self.container.demux(self.stream)
 
     def _drain(self, queue: "av.AudioFifo", time: float | None) -> Iterator[Block]:
         if (frame := queue.read()) is not None:
