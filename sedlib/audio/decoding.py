@@ -67,7 +67,8 @@ def _open(path: Path, stack: ExitStack, note: Note) -> "av.container.InputContai
     file = stack.enter_context(path.open("rb"))
     if header := read_header(file):
         source = mended(file, header, note) or source
-        options["max_probe_packets"] = "2"  # enough to tell whether the samples are a codec's in disguise
+        # One large packet is enough to tell whether the samples are a codec's in disguise.
+        options |= {"max_probe_packets": "1", "max_size": str(BLOCK)}
     # Tags need not be UTF-8. From version 19, PyAV allows for that, and no longer has this option.
     lenient: dict = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
     return stack.enter_context(av.open(source, "r", options=options, **lenient))
