@@ -1,13 +1,13 @@
 """Corpora of continuous recordings, whose clips come with their own labels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from sedlib.audio import load_audio
+from sedlib.audio import ignore, load_audio
 from sedlib.data.corpus import Clip, Corpus, Split
 from sedlib.features import Mel, log_mel
 from sedlib.labels import Event, events_to_tags
@@ -68,4 +68,6 @@ def recorded_corpus(
     return Corpus(tuple(classes), mel, splits)
 
 
-_decode: Callable[[Path, int], np.ndarray] = lru_cache(maxsize=1)(load_audio)  # neighbours often share a file
+@lru_cache(maxsize=1)  # neighbours often share a file
+def _decode(path: Path, sample_rate: int) -> np.ndarray:
+    return load_audio(path, sample_rate, note=ignore)  # a folder's notes are given when it is opened
