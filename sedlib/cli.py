@@ -179,7 +179,11 @@ def _parser() -> argparse.ArgumentParser:
         add("--sample-rate", type=int, metavar="HZ", help="default: chosen to suit the sounds")
         add("--frame-rate", type=float, metavar="N", help="frames a second (default: chosen likewise)")
         add("--steps", type=int, metavar="N", help="updates to the weights (default: a few minutes' worth)")
-        add("--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU that works, or else the CPU)")
+        add(
+            "--device",
+            default="auto",
+            help="cpu, cuda or cuda:N (default: a GPU that works, or else the CPU)",
+        )
         add("--skip-missing", action="store_true", help="leave out files that are absent or unreadable")
         return add
 

@@ -32,7 +32,7 @@ def atomic(path: Path, *, overwrite: bool = True) -> Iterator[Path]:
     An error in writing, such as a full disk, names `path`.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.part{path.suffix}")  # numpy and matplotlib go by the suffix
+    scratch = path.with_name(f".{uuid.uuid4().hex}.part{path.suffix}")  # writers go by the suffix
     try:
         yield scratch
         _refuse_existing(path, overwrite)
