@@ -28,6 +28,7 @@ rescore: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/detection.py
+	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/training.py
 
 lint: $(INSTALLED)

@@ -1,5 +1,6 @@
 """From recordings and the order of their events to the times: what ``sedlib align`` does."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -125,7 +126,7 @@ def _check_clips(clips: dict[str, Clip], folder: Folder, stride: int) -> None:
     problems = []
     for name, (features, events) in clips.items():
         clip = f"{folder.labels.clips[name].where}: {name}"
-        if least_frames(events_to_sequence(events), 1).sum() > -(-len(features) // stride):
+        if least_frames(events_to_sequence(events), 1).sum() > math.ceil(len(features) / stride):
             problems.append(f"{clip} is too short for {len(events):,} events; raise --frame-rate")
         elif events and not audible(features).any():
             problems.append(f"{clip} is silent, and its labels give it events")

@@ -20,9 +20,9 @@ from sedlib.audio.windowing import read_ahead, windows
 from sedlib.checks import as_array, one_of
 from sedlib.data.bands import Band, audible_classes, presumed_band
 from sedlib.data.streaming import stream_features
+from sedlib.detection.jobs import Job, over_files
 from sedlib.detection.modelfile import FOREIGN, read_model, write_model
 from sedlib.detection.smoothing import running_median
-from sedlib.detection.threads import Job, over_files
 from sedlib.embeddings import Whisper
 from sedlib.features import DITHER_DB, FLOOR_DB, Mel, loudest_nearby
 from sedlib.labelfiles import NamedEvent

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from sedlib.audio.finding import SUFFIXES, name_files
 from sedlib.checks import one_of
 from sedlib.detection.detector import Detector
-from sedlib.detection.threads import Job, over_files
+from sedlib.detection.jobs import Job, over_files
 from sedlib.labelfiles import ClipLabels, NamedEvent, write_audacity, write_raven, write_table
 from sedlib.labelfiles.names import without_suffix
 from sedlib.labelfiles.read import Paths, as_paths

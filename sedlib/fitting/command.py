@@ -31,6 +31,7 @@ from sedlib.recipe import Recipe
 from sedlib.scoring import Scored, count_levels, describe, score_text
 from sedlib.storage import claimed, memory_for
 from sedlib.system.devices import resolve_device
+from sedlib.system.threads import in_threads
 from sedlib.training.loop import Progress, load_clips, train
 
 RECIPE = Recipe(
@@ -58,6 +59,7 @@ WHISPER_RECIPE = Recipe(
     keep="last",
 )
 RECIPES = {"logmel": RECIPE, "whisper": WHISPER_RECIPE}
+WATCHED = 240  # validation clips, at most, that are scored during a run if nothing depends on their scores
 COPIED = 3600  # seconds of audio, at most, that an encoder hears in three versions
 
 
@@ -156,6 +158,10 @@ def train_beside(
     checkpoint = out.with_name(f".{out.name}.{_digest(corpus, recipe, seed)}.checkpoint")
     if checkpoint.exists():
         say("Resuming an interrupted run")
+    validation = corpus.splits["validation"]
+    if len(validation) > WATCHED and recipe.keep == "last" and not recipe.schedule.startswith("plateau"):
+        watched = Clips(load_clips(validation, WATCHED), len(corpus.classes))
+        corpus = replace(corpus, splits=corpus.splits | {"validation": watched})
     network, progress = train(corpus, recipe, seed=seed, device=device, checkpoint=checkpoint, report=report)
     return network.cpu(), progress
 
@@ -200,10 +206,13 @@ def _enlarged(corpus: Corpus, encoder: Whisper, folder: Folder) -> tuple[Corpus,
 
 def _validate(detector: Detector, clips: list[Clip], say: Callable) -> dict[str, Any]:
     """Score the detector's events as ``sedlib evaluate`` would, and give an account by class."""
-    probs = (running_median(detector.probabilities(clip.features), detector.smoothing) for clip in clips)
-    found = [frames_to_events(p >= detector.thresholds, detector.frame_rate) for p in probs]
-    pairs = zip(found, clips, strict=True)
-    scored = [Scored(events, clip.events, clip.known == "times") for events, clip in pairs]
+
+    def detected(clip: Clip) -> Scored:
+        probs = running_median(detector.probabilities(clip.features), detector.smoothing)
+        found = frames_to_events(probs >= detector.thresholds, detector.frame_rate)
+        return Scored(found, clip.events, clip.known == "times")
+
+    scored = in_threads(detected, clips, "scoring")
     scores = describe(count_levels(scored, len(detector.classes)), detector.classes)
     rule = {"threshold": [f"{threshold:.2f}" for threshold in detector.thresholds]}
     for title, widths in (("mean (s)", detector.averaging), ("median (s)", detector.smoothing)):

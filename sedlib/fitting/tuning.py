@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from sedlib.metrics.thresholds import tune_thresholds
 from sedlib.models.crnn import CRNN
 from sedlib.objectives.mixed import STEADY, align_clips
 from sedlib.pooling import pool
+from sedlib.system.threads import in_threads
 from sedlib.training.loop import load_clips
 
 WIDTHS = (1, 3, 5, 9, 15, 25)  # of the running median, in frames
@@ -25,7 +27,16 @@ TRUST = 4  # with so many examples, a class's own threshold counts as much as th
 RANGE = (0.2, 0.8)
 LONG = 2 * STEADY  # frames
 COMMON = 0.7  # a class in a greater share of the clips may seem lasting only because little says otherwise
-GUESSED = ("order",)  # the kinds of label whose times are found by alignment
+EXAMPLES = 20  # training clips of each class, which show whether it lasts
+ScoredClip = tuple[Clip, np.ndarray]  # with the probabilities of both outputs, ``(time, 2 * class)``
+
+
+class Choice(NamedTuple):
+    """For each class: the network's output that it keeps, the width of its median, and its threshold."""
+
+    outputs: np.ndarray
+    widths: np.ndarray
+    thresholds: np.ndarray
 
 
 class Rule(NamedTuple):
@@ -57,48 +68,85 @@ def tune_rule(network: CRNN, corpus: Corpus, encoder: Whisper | None) -> Rule:
     is `lasting`, no median, and a threshold for tagging. In a mixture, a class needs times in `TRUST` clips.
     With log-mel features, the rule also has the band of frequencies that each class needs.
     """
-    classes, ones = len(corpus.classes), np.ones(2 * len(corpus.classes), dtype=int)
-    averaging = np.repeat([1, STEADY], classes)
-    both = Detector(network, 2 * corpus.classes, corpus.mel, ones / 2, ones, averaging, encoder=encoder)
-    if both.frame_rate < 100:  # finer frames gain little by it, and cost most
-        both.phases = network.architecture.stride
-    clips, training = load_clips(corpus.splits["validation"]), corpus.splits["train"]
-    probs = [both.probabilities(clip.features) for clip in clips]
+    both, classes = _with_both_outputs(network, corpus, encoder), len(corpus.classes)
+    training = corpus.splits["train"]
+    holders = sorted({int(row) for column in training.tags.T for row in np.flatnonzero(column)[:EXAMPLES]})
+    examples = _score(both, [training[row] for row in holders])
+    validation = _score(both, load_clips(corpus.splits["validation"]))
 
-    holders = sorted({int(i) for column in training.tags.T for i in np.flatnonzero(column)[:20]})
-    examples = [training[i] for i in holders]
-    example_probs = [both.probabilities(clip.features) for clip in examples]
-    long = lasting([p[:, classes:] for p in example_probs])
-    outputs = np.arange(classes) + classes * (long & (training.tags.mean(axis=0) <= COMMON))
-    tags = np.array([events_to_tags(clip.events, classes) for clip in clips])
-    pooled = np.array([_clip_scores(torch.from_numpy(p)[None])[outputs] for p in probs])
-    thresholds = cautious_thresholds(pooled, tags, np.minimum(tags.sum(axis=0), (~tags).sum(axis=0)))
-    widths = np.ones(classes, dtype=int)
+    steady = lasting([probs[:, classes:] for _, probs in examples]) & (training.tags.mean(axis=0) <= COMMON)
+    choice = _tune_on_tags(validation, np.arange(classes) + np.where(steady, classes, 0))
 
-    ordered = [clip for clip in clips if clip.known in GUESSED]
-    guessed = iter(align_clips(network, ordered, both.frame_rate))
-    timed = [Clip(clip.features, next(guessed)) if clip.known in GUESSED else clip for clip in clips]
-    rounds: list[tuple[str, ...]] = [("times",)]  # real times have the last word
-    if ordered:
-        rounds.insert(0, (*GUESSED, "times"))
-    for kinds in rounds:
-        rows = [i for i, clip in enumerate(clips) if clip.known in kinds]
-        use = tags[rows].sum(axis=0) >= (1 if len(rows) == len(clips) else TRUST)
-        if use.any():
-            best_outputs, best_widths, best_thresholds = tune_on_times(
-                [probs[i] for i in rows], [timed[i] for i in rows], both.frame_rate
-            )
-            outputs = np.where(use, best_outputs, outputs)
-            widths = np.where(use, best_widths, widths)
-            thresholds = np.where(use, best_thresholds, thresholds)
+    timed = [(clip, probs) for clip, probs in validation if clip.known == "times"]
+    if any(clip.known == "order" for clip, _ in validation):
+        choice = _retuned(choice, _with_guessed_times(validation, both), len(validation), both.frame_rate)
+    choice = _retuned(choice, timed, len(validation), both.frame_rate)  # real times have the last word
 
     bands = None
     if not encoder:  # embeddings have no bands
-        seen = [*examples, *clips]
-        found = [p[:, outputs] >= thresholds for p in [*example_probs, *probs]]
-        active = [_sounding(clip, frames, both) for clip, frames in zip(seen, found, strict=True)]
-        bands = measure_bands([clip.features.numpy() for clip in seen], active, corpus.mel)
-    return Rule(outputs, thresholds, widths, averaging[outputs], both.phases, bands)
+        seen = [*examples, *validation]
+        active = [
+            _sounding(clip, probs[:, choice.outputs] >= choice.thresholds, both) for clip, probs in seen
+        ]
+        bands = measure_bands([clip.features.numpy() for clip, _ in seen], active, corpus.mel)
+    averaging = both.averaging[choice.outputs]
+    return Rule(choice.outputs, choice.thresholds, choice.widths, averaging, both.phases, bands)
+
+
+def _with_both_outputs(network: CRNN, corpus: Corpus, encoder: Whisper | None) -> Detector:
+    """A detector that takes each class's sharp output and its steady one for classes of their own."""
+    classes = len(corpus.classes)
+    thresholds, smoothing = np.full(2 * classes, 0.5), np.ones(2 * classes, dtype=int)
+    averaging = np.repeat([1, STEADY], classes)
+    both = Detector(
+        network, 2 * corpus.classes, corpus.mel, thresholds, smoothing, averaging, encoder=encoder
+    )
+    if both.frame_rate < 100:  # finer frames gain little by it, and cost most
+        both.phases = network.architecture.stride
+    return both
+
+
+def _score(detector: Detector, clips: Sequence[Clip]) -> list[ScoredClip]:
+    return list(
+        zip(clips, in_threads(detector.probabilities, [c.features for c in clips], "tuning"), strict=True)
+    )
+
+
+def _tune_on_tags(scored: Sequence[ScoredClip], outputs: np.ndarray) -> Choice:
+    """The thresholds at which some `outputs` tag the clips best."""
+    tags = np.array([events_to_tags(clip.events, len(outputs)) for clip, _ in scored])
+    pooled = np.array([_clip_scores(torch.from_numpy(probs)[None])[outputs] for _, probs in scored])
+    examples = np.minimum(tags.sum(axis=0), (~tags).sum(axis=0))
+    return Choice(outputs, np.ones(len(outputs), dtype=int), cautious_thresholds(pooled, tags, examples))
+
+
+def _with_guessed_times(scored: Sequence[ScoredClip], detector: Detector) -> list[ScoredClip]:
+    """The clips that have times, and those that get them by aligning their order."""
+    ordered = [clip for clip, _ in scored if clip.known == "order"]
+    guesses, timed = iter(align_clips(detector.network, ordered, detector.frame_rate)), []
+    for clip, probs in scored:
+        if clip.known == "order":
+            timed.append((Clip(clip.features, next(guesses)), probs))
+        elif clip.known == "times":
+            timed.append((clip, probs))
+    return timed
+
+
+def _retuned(choice: Choice, timed: Sequence[ScoredClip], validated: int, frame_rate: float) -> Choice:
+    """Tune on the `timed` ones of so many `validated` clips, for the classes that they have enough of."""
+    if not timed:
+        return choice
+    clips, probs = zip(*timed, strict=True)
+    examples = np.sum([events_to_tags(clip.events, len(choice.outputs)) for clip in clips], axis=0)
+    enough = examples >= (1 if len(timed) == validated else TRUST)
+    if not enough.any():
+        return choice
+    best = tune_on_times(probs, clips, frame_rate)
+    return Choice(
+        np.where(enough, best.outputs, choice.outputs),
+        np.where(enough, best.widths, choice.widths),
+        np.where(enough, best.thresholds, choice.thresholds),
+    )
 
 
 def _sounding(clip: Clip, found: np.ndarray, detector: Detector) -> np.ndarray:
@@ -121,27 +169,33 @@ def lasting(probs: Sequence[np.ndarray]) -> np.ndarray:
     balance = np.zeros(probs[0].shape[1])
     for clip in probs:
         for first, end, label in frames_to_events(clip >= 0.5, 1):
-            balance[label] += (end - first) * (1 if end - first >= LONG else -1)
+            length = end - first
+            balance[label] += length if length >= LONG else -length
     return balance > 0
 
 
-def tune_on_times(
-    probs: Sequence[np.ndarray], clips: Sequence[Clip], frame_rate: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def tune_on_times(probs: Sequence[np.ndarray], clips: Sequence[Clip], frame_rate: float) -> Choice:
     """Each class's best output, width of median and threshold, from each clip's ``(time, 2 * class)``."""
     classes = probs[0].shape[1] // 2
     examples = np.sum([events_to_tags(clip.events, classes) for clip in clips], axis=0)
     pairs = zip(clips, probs, strict=True)
     active = np.concatenate([_nearest_frames(clip.events, len(p), classes, frame_rate) for clip, p in pairs])
-    options, scores = [], []
-    for outputs in np.arange(2 * classes).reshape(2, classes):
-        for width in WIDTHS:
-            smoothed = np.concatenate([running_median(p[:, outputs], [width] * classes) for p in probs])
-            thresholds = cautious_thresholds(smoothed, active, examples)
-            options.append([outputs, np.full(classes, width), thresholds])
-            scores.append(np.nan_to_num(count_errors(smoothed >= thresholds, active).class_f1))
-    outputs, widths, thresholds = np.array(options)[np.argmax(scores, axis=0), :, np.arange(classes)].T
-    return outputs.astype(int), widths.astype(int), thresholds
+    # All the clips are smoothed at once, with enough silence between them that none reaches the next.
+    gap = max(WIDTHS) // 2
+    joined = np.concatenate([np.pad(p, ((0, gap), (0, 0))) for p in probs])
+    real = np.concatenate([np.arange(len(p) + gap) < len(p) for p in probs])
+
+    def tried(option: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+        first, width = option
+        smoothed = running_median(joined[:, first : first + classes], [width] * classes)[real]
+        thresholds = cautious_thresholds(smoothed, active, examples)
+        return thresholds, np.nan_to_num(count_errors(smoothed >= thresholds, active).class_f1)
+
+    options = list(product((0, classes), WIDTHS))  # the first of the outputs, and the width
+    thresholds, scores = zip(*in_threads(tried, options, "tuning"), strict=True)
+    best, each = np.argmax(scores, axis=0), np.arange(classes)
+    firsts, widths = np.array(options)[best].T
+    return Choice(firsts + each, widths, np.array(thresholds, dtype=float)[best, each])
 
 
 def cautious_thresholds(scores: np.ndarray, truth: np.ndarray, examples: np.ndarray) -> np.ndarray:

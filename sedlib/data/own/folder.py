@@ -3,16 +3,11 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
-import torch
-from tqdm import tqdm
 
 from sedlib.audio.finding import SUFFIXES, find_audio, find_files
 from sedlib.checks import one_of
@@ -22,11 +17,11 @@ from sedlib.labelfiles.labels import UNLISTED, Reading, tag_events
 from sedlib.labelfiles.names import Names, pair_names, unlisted_names
 from sedlib.labelfiles.read import LABEL_SUFFIXES, LabelFiles, Paths
 from sedlib.storage import memory_for
+from sedlib.system.threads import in_threads
 
 LONGEST = {"tags": 3600, "order": 600, "times": 24 * 3600}  # seconds in a file; only times let it be cut up
 MAX_BOUNDARIES = 5000  # in a sequence
 _AS_THEY_ARE = Reading()
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -185,17 +180,6 @@ def _timed_folder(root: Path, contents: str) -> Folder:
             ]
         )
     return folder
-
-
-def in_threads(function: Callable[[str], Result], items: Sequence[str], doing: str) -> list[Result]:
-    """`map`, on as many threads as PyTorch uses, with a progress bar on a terminal."""
-    pool = ThreadPoolExecutor(torch.get_num_threads())
-    try:
-        return list(
-            tqdm(pool.map(function, items), doing, len(items), leave=False, unit="file", disable=None)
-        )
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _longest(clip: ClipLabels) -> int:

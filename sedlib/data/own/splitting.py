@@ -8,7 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from sedlib.data.corpus import CLIPS, Clip, Corpus, Split, TaggedClip
-from sedlib.data.own.folder import Folder, in_threads
+from sedlib.data.own.folder import Folder
 from sedlib.data.recordings import Excerpt, Recordings
 from sedlib.data.streaming import file_features
 from sedlib.embeddings import Extractor
@@ -17,6 +17,7 @@ from sedlib.labelfiles import KINDS, InputError, Window
 from sedlib.labelfiles.spans import Span, outside
 from sedlib.labels import Event, events_to_tags
 from sedlib.storage import memory_for
+from sedlib.system.threads import in_threads
 
 PIECE = 10  # seconds; a recording with times is cut into pieces of about this length
 MOST_HELD_OUT = 600  # files or clips, unless a rare class needs more

@@ -3,17 +3,16 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-import torch
-
 from sedlib.audio import Note
 from sedlib.storage import error_line, memory_for
+from sedlib.system.threads import thread_pool
 
 Item = TypeVar("Item")
-_AHEAD = 16  # files for each thread that may be started before an earlier one has finished
+_AHEAD = 256  # files that may be started before an earlier one has finished
 
 
 class Outcome(NamedTuple):
@@ -40,8 +39,7 @@ class Job:
 
 def over_files(work: Callable[[Path, Job], Any], paths: Sequence[Path]) -> Generator[Outcome, None, None]:
     """The outcome of some `work` on each file, in order. It takes as many cores as PyTorch would."""
-    cores, stop = torch.get_num_threads(), threading.Event()
-    workers = max(1, min(cores, len(paths)))
+    stop = threading.Event()
 
     def attempt(path: Path) -> Outcome:
         notes: list[str] = []
@@ -51,17 +49,15 @@ def over_files(work: Callable[[Path, Job], Any], paths: Sequence[Path]) -> Gener
         except (ValueError, OSError, MemoryError) as error:
             return Outcome(None, error_line(error), notes)
 
-    torch.set_num_threads(max(1, cores // workers - 1))  # one core decodes
-    pool, started = ThreadPoolExecutor(workers), deque[Future[Outcome]]()
-    try:
-        for path in paths:
-            with memory_for(path):  # a thread needs some
-                started.append(pool.submit(attempt, path))
-            if len(started) > _AHEAD * workers:
+    started: deque[Future[Outcome]] = deque()
+    with thread_pool(len(paths), spare=1) as pool:  # one core decodes
+        try:
+            for path in paths:
+                with memory_for(path):  # a thread needs some
+                    started.append(pool.submit(attempt, path))
+                if len(started) > _AHEAD:
+                    yield started.popleft().result()
+            while started:
                 yield started.popleft().result()
-        while started:
-            yield started.popleft().result()
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(cores)
+        finally:
+            stop.set()
