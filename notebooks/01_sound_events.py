@@ -27,7 +27,7 @@ import torch
 import sedlib
 from sedlib import labels
 from sedlib.data import esc10, load_corpus, synthetic
-from sedlib.report import page, plots
+from sedlib.report import PUBLISHED, book_recipe, find_record, page, plots
 
 plots.use_style()
 
@@ -252,8 +252,6 @@ page.show(
 
 # %% tags=["hide-input"]
 from sedlib.data.corpus import label_statistics
-from sedlib.report.experiment import book_recipe
-from sedlib.report.records import PUBLISHED, find_record
 
 record = find_record(PUBLISHED, book_recipe("esc10", loss="ctl"), seed=0)
 sample = [corpus.splits["train"].mix(i).events for i in range(1200)]

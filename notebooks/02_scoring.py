@@ -25,7 +25,7 @@ from sedlib import Event
 from sedlib.event_metrics import boundary_errors, event_counts
 from sedlib.labels import events_to_frames
 from sedlib.metrics import Counts, count_errors
-from sedlib.report import page, plots, thesis
+from sedlib.report import higher, page, plots, thesis
 
 plots.use_style()
 
@@ -399,8 +399,6 @@ page.show(
 # a value then. Here are five made-up scores for each.
 
 # %%
-from sedlib.report.verdicts import higher
-
 new, old = np.array([[70.1, 68.9, 71.0, 69.4, 70.3], [68.2, 69.5, 66.1, 68.8, 67.0]])
 errors = np.array([new.var(ddof=1), old.var(ddof=1)]) / 5  # of each mean, squared
 freedom = (5 - 1) * errors.sum() ** 2 / (errors**2).sum()

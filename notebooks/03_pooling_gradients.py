@@ -28,7 +28,6 @@ import torch
 import sedlib
 from sedlib.pooling import attention_gradient, pool_gradient
 from sedlib.report import page, plots
-from sedlib.report.plots import COLOURS, TITLES
 
 plots.use_style()
 
@@ -117,7 +116,9 @@ left.set(xlabel="time (s)", ylabel="frame probability $y_i$", ylim=(0, 1.05))
 pooled = {name: function(probs, weights).item() for name, function in POOL.items()}
 right.bar_label(
     right.barh(
-        [TITLES[n] for n in POOL], pooled.values(), color=[COLOURS[n] for n in POOL]
+        [plots.title(n) for n in POOL],
+        pooled.values(),
+        color=[plots.colour(n) for n in POOL],
     ),
     fmt="%.2f",
     padding=2,
@@ -231,7 +232,7 @@ for (name, wrt), pair in zip(rows, axes, strict=True):
         inputs = [probs.logit().requires_grad_(), weights.log().requires_grad_()]
         push = -torch.autograd.grad(loss_of(name, *inputs, tag), inputs[wrt])[0]
         plots.shade_events(ax, events, 0)
-        ax.bar(time, push, 0.08, color=COLOURS[name])
+        ax.bar(time, push, 0.08, color=plots.colour(name))
         ax.axhline(0, color=plots.INK, linewidth=0.6)
         reach = push.abs().max().item()
         ax.set(ylim=(-1.15 * reach, 1.15 * reach))
@@ -239,7 +240,7 @@ for (name, wrt), pair in zip(rows, axes, strict=True):
             [-reach, 0, reach], [f"−{reach:.2g}", "0", f"{reach:.2g}"], fontsize=8
         )
     pair[0].set_ylabel(
-        ("attention weights" if wrt else TITLES[name]).replace(" ", "\n")
+        ("attention weights" if wrt else plots.title(name)).replace(" ", "\n")
     )
 for top, bottom, title in zip(
     axes[0], axes[-1], ["push if the tag is 1", "push if the tag is 0"], strict=True
@@ -303,14 +304,16 @@ def draw_ends(tag):
         if tag:
             plots.shade_events(ax, events, 0)
         ax.plot(time, probs, ":", color=plots.INK, linewidth=1)
-        ax.plot(time, ends[name, tag][0], color=COLOURS[name], linewidth=2)
-        ax.set(title=TITLES[name], xlabel="time (s)", ylabel="$y_i$", ylim=(0, 1.03))
+        ax.plot(time, ends[name, tag][0], color=plots.colour(name), linewidth=2)
+        ax.set(
+            title=plots.title(name), xlabel="time (s)", ylabel="$y_i$", ylim=(0, 1.03)
+        )
         ax.label_outer()
     attention = ends["attention", tag][1]
     axes[-1, -1].fill_between(
         time,
         attention / attention.max(),
-        color=COLOURS["attention"],
+        color=plots.colour("attention"),
         alpha=0.18,
         linewidth=0,
     )

@@ -24,7 +24,7 @@ seeds = None  # a count or a list; None is 3, or 1 at the quick scale
 device = "auto"  # a GPU if there is one
 retrain = False  # train even where a record exists
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "setup"]
 from dataclasses import replace
 
 import matplotlib.pyplot as plt
@@ -35,11 +35,24 @@ import torch
 import sedlib
 from sedlib.ctc import best_path
 from sedlib.data import MIXED, mel_for
-from sedlib.report import page, plots, thesis
-from sedlib.report.claims import CLAIMS, counts, covered, frame_f1, score, token_error
-from sedlib.report.experiment import book_recipe
-from sedlib.report.parameters import read_parameters
-from sedlib.report.results import get_results, joint_source
+from sedlib.report import (
+    book_recipe,
+    get_results,
+    joint_source,
+    page,
+    plots,
+    read_parameters,
+    thesis,
+)
+from sedlib.report.claims import (
+    CLAIMS,
+    class_f1,
+    counts,
+    covered,
+    frame_f1,
+    score,
+    token_error,
+)
 from sedlib.token_metrics import token_errors
 
 chosen = read_parameters(
@@ -83,7 +96,7 @@ print(token_errors([decoded], [[0, 1, 1, 0]]))
 # All the systems share a small network with no GRU, which sees about 0.15 s around each frame, and one recipe, chosen
 # mostly with max pooling. As a ceiling we also train on **strong labels**: the times, frame by frame.
 
-# %%
+# %% tags=["experiment"]
 QUICK = dict(steps=200, validations=5, held_out=150)
 PAPER = dict(  # what the thesis's two experiments share
     optimizer="sgd", weight_decay=0.0, max_gradient=0.0, output_bias=0.0,
@@ -278,7 +291,7 @@ assert torch.isclose(loss, sedlib.slat_loss(logits, tags))
 # Each clip's spectrum is stretched a little in frequency, and its bands made louder or quieter at random, since there are so
 # few sources. Classes take equal turns in the batches. We keep the weights with the best validation mAP, which needs only tags.
 
-# %%
+# %% tags=["experiment"]
 SCALES["paper"] = PAPER | dict(  # Table 3.3, for 25 epochs of 500 batches
     network="fig_3_4a", n_fft=2048, learning_rate=0.1, schedule="constant",
     steps=12500, batch_size=100, validations=25,
@@ -574,8 +587,6 @@ print(f"bias {p.logit():.1f}")
 # down.
 
 # %%
-from sedlib.report.claims import class_f1
-
 if "strong" in speech:
     weak, strong = (
         class_f1(speech, s, "frame", tuned_on="frames").mean(axis=0)

@@ -27,7 +27,7 @@ seeds = None  # a count or a list; None is 5, or 1 at the quick scale
 device = "auto"  # a GPU if there is one
 retrain = False  # train even where a record exists
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "setup"]
 from dataclasses import replace
 
 import matplotlib.pyplot as plt
@@ -38,13 +38,17 @@ import torch
 import sedlib
 from sedlib.data import mel_for
 from sedlib.metrics import order_confusions
-from sedlib.report import page, plots, thesis
+from sedlib.report import (
+    Experiment,
+    book_recipe,
+    correlated,
+    get_results,
+    page,
+    plots,
+    read_parameters,
+    thesis,
+)
 from sedlib.report.claims import CLAIMS, class_f1, counts, score
-from sedlib.report.experiment import Experiment, book_recipe
-from sedlib.report.parameters import read_parameters
-from sedlib.report.plots import COLOURS, TITLES
-from sedlib.report.results import get_results
-from sedlib.report.verdicts import correlated
 
 chosen = read_parameters(globals(), book_seeds=5, official=["dcase2017"])
 plots.use_style()
@@ -77,7 +81,7 @@ assert torch.isclose(loss, sedlib.mil_loss(logits, tags, "linear"))
 # Most of our search for that recipe used linear
 # softmax, with spot checks on max, attention and strong labels, so any bias in it favours linear softmax.
 
-# %%
+# %% tags=["experiment"]
 FIVE = ["max", "average", "linear", "exponential", "attention"]
 SCALES = {
     "book": {},  # the defaults
@@ -113,7 +117,7 @@ def by_system(rows, systems=SIX, digits=1):
     """A table of means and spreads, from a function of the system's name for each row."""
     return pd.DataFrame(
         {
-            TITLES[s]: {
+            plots.title(s): {
                 row: page.mean_and_spread(get(s), 0 if ", ms" in row else digits)
                 for row, get in rows.items()
             }
@@ -159,7 +163,7 @@ ours = {
 }
 theirs = pd.DataFrame(
     {
-        TITLES[s]: summary(
+        plots.title(s): summary(
             thesis.table_3_6("tagging")[s], thesis.table_3_6("segment")[s]
         )
         for s in FIVE
@@ -237,7 +241,7 @@ for ax, (title, found) in zip(axes, sets.items(), strict=True):
             np.array([[-c.fn.sum(), c.fp.sum()] / (c.tp + c.fn).sum() for c in runs])
             * 100
         )
-        ax.barh([row, row], shares.mean(axis=0), 0.65, color=COLOURS[system])
+        ax.barh([row, row], shares.mean(axis=0), 0.65, color=plots.colour(system))
         if len(runs) > 1:
             ax.plot(
                 shares.ravel(),
@@ -252,7 +256,7 @@ for ax, (title, found) in zip(axes, sets.items(), strict=True):
     ax.xaxis.set_major_formatter(lambda value, _: f"{abs(value):.0f}")
     ax.set(title=title, xlabel="← misses     false alarms →\n(% of active segments)")
 reach = max(np.abs(axes[0].get_xlim()))
-axes[0].set_yticks(range(len(SIX)), [TITLES[s] for s in SIX])
+axes[0].set_yticks(range(len(SIX)), [plots.title(s) for s in SIX])
 axes[0].set(ylim=(len(SIX) - 0.5, -0.5), xlim=(-reach, reach))
 page.show(
     figure,
@@ -354,11 +358,11 @@ def draw_frames(columns):
                 ax.fill_between(
                     time,
                     example["attention"][:, label],
-                    color=COLOURS[system],
+                    color=plots.colour(system),
                     alpha=0.25,
                     linewidth=0,
                 )
-            ax.plot(time, example["probs"][:, label], color=COLOURS[system])
+            ax.plot(time, example["probs"][:, label], color=plots.colour(system))
             ax.axhline(
                 record["thresholds.tags"][label],
                 color=plots.INK,
@@ -369,11 +373,11 @@ def draw_frames(columns):
                 clip["seconds"],
                 example["clip"][label],
                 "<",
-                color=COLOURS[system],
+                color=plots.colour(system),
                 clip_on=False,
             )
             ax.set(
-                ylabel=TITLES[system].replace(" ", "\n"),
+                ylabel=plots.title(system).replace(" ", "\n"),
                 ylim=(-0.05, 1.05),
                 yticks=[0, 1],
                 xlabel="time (s)",
@@ -522,22 +526,22 @@ for s in SIX:
     ax.plot(
         error,
         f1,
-        color=COLOURS[s],
-        label=f"{TITLES[s]} (best at {sweep[f1.argmax()]:g})",
+        color=plots.colour(s),
+        label=f"{plots.title(s)} (best at {sweep[f1.argmax()]:g})",
     )
     ax.plot(
         error[f1.argmax()],
         f1.max(),
         "o",
         color="white",
-        markeredgecolor=COLOURS[s],
+        markeredgecolor=plots.colour(s),
         markersize=5,
     )
     ax.plot(
         ours[s]["error rate"].mean(),
         ours[s]["segment F1"].mean(),
         "o",
-        color=COLOURS[s],
+        color=plots.colour(s),
         markersize=9,
         markeredgecolor="white",
     )
@@ -657,8 +661,10 @@ for pair, task in zip(axes, ["tagging", "segment"], strict=True):
     f1 = class_f1(results, "linear", task)
     for ax, measure in zip(pair, ["frequency", "coverage"], strict=True):
         x = 100 * first[f"corpus.{measure}"]
-        ax.vlines(x, f1.min(axis=0), f1.max(axis=0), COLOURS["linear"], alpha=0.5)
-        ax.plot(x, f1.mean(axis=0), "o", color=COLOURS["linear"], markersize=4)
+        ax.vlines(
+            x, f1.min(axis=0), f1.max(axis=0), plots.colour("linear"), alpha=0.5
+        )
+        ax.plot(x, f1.mean(axis=0), "o", color=plots.colour("linear"), markersize=4)
         ax.set(
             title=f"r = {correlated('', x, f1.mean(axis=0)).estimate:.2f}",
             xlabel=f"{measure} (%)",
@@ -694,10 +700,10 @@ for s, marker in [("average", "s"), ("exponential", "^"), ("linear", "o")]:
         100 * coverage,
         segment_f1[s] - segment_f1["max"],
         marker,
-        color=COLOURS[s],
-        label=TITLES[s],
+        color=plots.colour(s),
+        label=plots.title(s),
     )
-ax.axhline(0, color=COLOURS["max"], label="max")
+ax.axhline(0, color=plots.colour("max"), label="max")
 ax.set(xlabel="coverage (%)", ylabel="segment F1, minus max's (points)")
 ax.legend(loc="lower right")
 page.show(
@@ -728,7 +734,7 @@ if "unbalanced" in results:
             np.arange(len(names)) + shift,
             class_f1(results, s, "tagging")[:, order].T,
             "o",
-            color=COLOURS[s],
+            color=plots.colour(s),
             markersize=3,
             alpha=0.7,
         )

@@ -28,7 +28,7 @@ seeds = None  # a count or a list; None is 3, or 1 at the quick scale
 device = "auto"  # a GPU if there is one
 retrain = False  # train even where a record exists
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "setup"]
 from dataclasses import replace
 
 import matplotlib.pyplot as plt
@@ -38,12 +38,15 @@ from torch import nn
 
 import sedlib
 from sedlib.data import OFFICIAL, load_corpus, mel_for
-from sedlib.report import page, plots, thesis
-from sedlib.report.claims import CLAIMS
-from sedlib.report.claims.talnet import table_score
-from sedlib.report.experiment import book_recipe
-from sedlib.report.parameters import read_parameters
-from sedlib.report.results import get_results
+from sedlib.report import (
+    book_recipe,
+    get_results,
+    page,
+    plots,
+    read_parameters,
+    thesis,
+)
+from sedlib.report.claims import CLAIMS, table_score
 
 chosen = read_parameters(globals(), book_seeds=3, official=OFFICIAL)
 plots.use_style()
@@ -120,7 +123,7 @@ page.table(
 # linear softmax four more times, for the later sections. For each optimiser, with batch normalisation and without, we took
 # the better of two learning rates on validation clips.
 
-# %%
+# %% tags=["experiment"]
 FIVE = ["max", "average", "linear", "exponential", "attention"]
 NARROW = dict(network="talnet", width=1 / 8, shifted=False)
 SCALES = {

@@ -26,7 +26,7 @@ seeds = None  # a count or a list; None is 3, or 1 at the quick scale
 device = "auto"  # a GPU if there is one
 retrain = False  # train even where a record exists
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "setup"]
 from dataclasses import replace
 
 import matplotlib.pyplot as plt
@@ -37,14 +37,16 @@ import torch
 import sedlib
 from sedlib.data import OFFICIAL, mel_for
 from sedlib.metrics import Counts
-from sedlib.report import joshi, page, plots
-from sedlib.report.claims import CLAIMS
-from sedlib.report.claims.talnet import table_score
-from sedlib.report.claims.time_aggregation import SETS, split_for, tagging_f1
-from sedlib.report.experiment import book_recipe
-from sedlib.report.parameters import read_parameters
-from sedlib.report.results import get_results
-from sedlib.report.verdicts import higher
+from sedlib.report import (
+    book_recipe,
+    get_results,
+    higher,
+    joshi,
+    page,
+    plots,
+    read_parameters,
+)
+from sedlib.report.claims import CLAIMS, SETS, split_for, table_score, tagging_f1
 
 chosen = read_parameters(globals(), book_seeds=3, official=OFFICIAL)
 plots.use_style()
@@ -145,7 +147,7 @@ page.show(
 # also tries the latter with attention in place of the t-operator, and with a "(2,2) pool", which we take to be the
 # benchmark's t-f operator.
 
-# %%
+# %% tags=["experiment"]
 SCALES = {
     "book": dict(width=1 / 8, steps=800, batch_size=8, validations=6, average=3),
     "quick": dict(

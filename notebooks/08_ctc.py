@@ -24,7 +24,7 @@ seeds = None  # a count or a list; None is 3, or 1 at the quick scale
 device = "auto"  # a GPU if there is one
 retrain = False  # train even where a record exists
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "setup"]
 from dataclasses import replace
 from itertools import groupby, product
 
@@ -36,11 +36,16 @@ import sedlib
 from sedlib import Event, labels
 from sedlib.ctc import match_boundaries
 from sedlib.data import MIXED
-from sedlib.report import page, plots, thesis
+from sedlib.report import (
+    book_recipe,
+    get_results,
+    joint_source,
+    page,
+    plots,
+    read_parameters,
+    thesis,
+)
 from sedlib.report.claims import CLAIMS, covered, frame_f1, score, token_error
-from sedlib.report.experiment import book_recipe
-from sedlib.report.parameters import read_parameters
-from sedlib.report.results import get_results, joint_source
 
 chosen = read_parameters(globals(), book_seeds=3, several_corpora=True)
 plots.use_style()
@@ -196,7 +201,7 @@ for name, active in zip(["cat", "dog"], match_boundaries(y).T, strict=True):
 # [`finch`](01_sound_events.ipynb#continuous-recordings), with that of [chapter 4](04_max_and_noisy_or)'s speech. The
 # measure is the thesis's: **macro frame F1**, with the baselines' thresholds tuned on validation frames.
 
-# %%
+# %% tags=["experiment"]
 SCALES = {
     "book": {},
     "quick": dict(steps=250, validations=5, held_out=150),

@@ -25,7 +25,7 @@ seeds = None  # a count or a list; None is 3, or 1 at the quick scale
 device = "auto"  # a GPU if there is one
 retrain = False  # train even where a record exists
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "setup"]
 import inspect
 from dataclasses import replace
 from itertools import combinations
@@ -37,7 +37,15 @@ import torch
 import sedlib
 from sedlib.ctl import boundary_probs, log_likelihood
 from sedlib.data import MIXED
-from sedlib.report import page, plots, thesis
+from sedlib.report import (
+    book_recipe,
+    get_results,
+    joint_source,
+    page,
+    plots,
+    read_parameters,
+    thesis,
+)
 from sedlib.report.claims import (
     CLAIMS,
     class_f1,
@@ -46,9 +54,6 @@ from sedlib.report.claims import (
     score,
     token_error,
 )
-from sedlib.report.experiment import book_recipe
-from sedlib.report.parameters import read_parameters
-from sedlib.report.results import get_results, joint_source
 
 chosen = read_parameters(globals(), book_seeds=3, several_corpora=True)
 plots.use_style()
@@ -147,7 +152,7 @@ page.widget("ctl")
 # the baselines, and like them it gets thresholds tuned on validation frames. A number after its name is its max
 # concurrence, where that is not 1.
 
-# %%
+# %% tags=["experiment"]
 SCALES = {
     "book": {},
     "quick": dict(steps=200, validations=5, held_out=150),

@@ -27,7 +27,7 @@ seeds = None  # a count or a list; None is 3, or 1 at the quick scale
 device = "auto"  # a GPU if there is one
 retrain = False  # train even where a record exists
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "setup"]
 from dataclasses import replace
 
 import matplotlib.pyplot as plt
@@ -40,14 +40,18 @@ from sedlib.data import MIXED, OFFICIAL, load_corpus, source_of
 from sedlib.distillation import SoftClusters
 from sedlib.embeddings import SoundNet, SoundNetLayer
 from sedlib.embeddings.soundnet import VARIANTS, keyframe_kl
-from sedlib.report import page, plots, thesis
-from sedlib.report.claims import CLAIMS, frame_f1
-from sedlib.report.claims.talnet import table_score
-from sedlib.report.claims.transfer import divergence, smear
-from sedlib.report.experiment import Trial, book_recipe
-from sedlib.report.parameters import read_parameters
-from sedlib.report.pretraining import Pretraining
-from sedlib.report.results import Results, get_results
+from sedlib.report import (
+    Pretraining,
+    Results,
+    Trial,
+    book_recipe,
+    get_results,
+    page,
+    plots,
+    read_parameters,
+    thesis,
+)
+from sedlib.report.claims import CLAIMS, divergence, frame_f1, smear, table_score
 
 chosen = read_parameters(globals(), book_seeds=3, official=OFFICIAL)
 plots.use_style()
@@ -152,7 +156,7 @@ page.play({"The clip that was clustered": waveform})
 # keyframes. Besides the five networks, we train four that will explain the puzzle: with *dense* targets, at every frame,
 # and with no scenes.
 
-# %%
+# %% tags=["experiment"]
 SOURCES = {
     "book": {},  # 1,920 clips, 100 objects, 40 scenes, and 1,200 steps of 8 clips
     "quick": dict(
@@ -327,7 +331,7 @@ if "teacher" in taught["SN-R"][0]["layers"]:
 # seed draws its own recordings, and all systems with that seed share them. SoundNet has
 # always heard all the training audio, without its labels.
 
-# %%
+# %% tags=["experiment"]
 BORROWED = dict(augment=False, dropout=0.3, learning_rate=5e-3, weight_decay=0.3)
 WIDTHS = {"fig_5_6": 1 / 2, "fig_5_7": 1 / 8, "fig_5_8": 1 / 4}
 STEPS = {1: 300, 3: 300, 8: 600, 0: 1200}  # by the recordings a class; 0 is all

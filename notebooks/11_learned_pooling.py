@@ -38,13 +38,19 @@ import sedlib
 from sedlib.checks import one_of
 from sedlib.data import MIXED
 from sedlib.learned_pooling import family_weights, gaussian_smooth, monotonic_weights
-from sedlib.report import page, plots
-from sedlib.report.claims import frame_f1, score
-from sedlib.report.claims.beyond import steady_pooling_leads, validation_f1
-from sedlib.report.experiment import book_recipe
-from sedlib.report.parameters import read_parameters
-from sedlib.report.results import Results, get_results, joint_source
-from sedlib.report.verdicts import correlated
+from sedlib.report import (
+    STEADY,
+    Results,
+    book_recipe,
+    correlated,
+    get_results,
+    joint_source,
+    page,
+    plots,
+    read_parameters,
+    tag_finalists,
+)
+from sedlib.report.claims import frame_f1, score, steady_pooling_leads, validation_f1
 
 chosen = read_parameters(globals(), book_seeds=5, several_corpora=True)
 one_of("scale", chosen.scale, ("quick", "book"))
@@ -121,7 +127,6 @@ IDEAS = {
     "max of means": dict(pooling="max", mean_of=5),
     "gaussian, linear": dict(sigma=2.0, learn="sigma"),
 }
-STEADY = dict(pooling="family", beta=0.5, sigma=2.0, with_max=True, even=True)
 WITHOUT = {
     "no smoothing": dict(sigma=0.0),
     "no max": dict(with_max=False),
@@ -135,23 +140,23 @@ for name in [chosen.corpus] if chosen.corpus else ["esc10", "finch", "arctic"]:
     recipe = book_recipe(name, **SCALES[chosen.scale])
     plain = replace(recipe, shifted=False)
     once = replace(plain, examples=False)
-    systems = {"linear": plain}
+    systems = tag_finalists(recipe)  # the best fixed poolings, and steady
     others = {idea: replace(once, **changes) for idea, changes in IDEAS.items()}
     if chosen.scale == "quick":
+        systems = {system: systems[system] for system in ("linear", "steady")}
         others = {idea: others[idea] for idea in ("power pooling", "monotonic")}
     elif name in MIXED:
-        systems["linear"], others["linear, again"] = recipe, plain
+        others["linear, again"] = plain
         others |= {p: replace(recipe, pooling=p) for p in sedlib.POOLINGS}
     else:
-        systems["max"] = replace(plain, pooling="max")
-        systems["noisy_or"] = replace(plain, pooling="noisy_or", output_bias=-6.0)
         others |= {p: replace(once, pooling=p) for p in sedlib.POOLINGS}
         others |= {n: replace(once, **STEADY | part) for n, part in WITHOUT.items()}
     if chosen.scale != "quick" and name == (chosen.corpus or "arctic"):
         for a, b in PLANE:
             others[f"{a}, {b}"] = replace(once, pooling="family", alpha=a, beta=b)
-    finalists[name] = systems | {"steady": replace(plain, **STEADY)}
+    finalists[name] = systems
     screened[name] = {n: other for n, other in others.items() if n not in systems}
+print("steady:", STEADY)
 
 # %%
 run = dict(device=chosen.device, retrain=chosen.retrain)

@@ -38,18 +38,29 @@ import torch
 from sedlib.alignment import chain_of, realign
 from sedlib.checks import one_of
 from sedlib.data import MIXED
-from sedlib.report import page, plots
-from sedlib.report.claims import class_f1, frame_f1, score
-from sedlib.report.claims.beyond import (
+from sedlib.report import (
+    REALIGN,
+    Results,
+    Trial,
+    book_recipe,
+    finalist_results,
+    get_results,
+    joint_source,
+    order_finalists,
+    page,
+    plots,
+    read_parameters,
+    tag_finalists,
+)
+from sedlib.report.claims import (
     best_pooling,
+    class_f1,
+    frame_f1,
     gap_closed,
     order_closes_two_thirds,
+    score,
     validation_f1,
 )
-from sedlib.report.experiment import Trial, book_recipe
-from sedlib.report.headline import STEADY
-from sedlib.report.parameters import read_parameters
-from sedlib.report.results import Results, get_results, joint_source
 
 chosen = read_parameters(globals(), book_seeds=5, several_corpora=True)
 one_of("scale", chosen.scale, ("quick", "book"))
@@ -187,7 +198,6 @@ page.show(
 
 # %%
 SCALES = {"book": {}, "quick": dict(steps=100, validations=2, held_out=60)}
-REALIGN = dict(loss="realign", mil_weight=0.1, even=True)
 WITHOUT = {
     "no prior": dict(prior=0.0),
     "no refits": dict(refits=0),
@@ -199,28 +209,21 @@ WITHOUT = {
 finalists, screened = {}, {}
 for name in [chosen.corpus] if chosen.corpus else ["finch", "arctic", "esc10"]:
     recipe = book_recipe(name, **SCALES[chosen.scale])
-    plain = replace(recipe, shifted=False)
-    systems = {
-        "strong": replace(recipe, loss="strong", pooling="max"),
-        "realign": replace(plain, **REALIGN),
-        "linear": recipe if name in MIXED else plain,
-        "ctl": replace(recipe, loss="ctl"),
-    }
+    from_tags = tag_finalists(recipe)  # those of chapter 11
+    systems = order_finalists(recipe)  # realignment, CTL and strong labels
+    systems["linear"] = from_tags["linear"]
     others = {}
     if chosen.scale != "quick" and name not in MIXED:
-        systems["max"] = replace(plain, pooling="max")
-        systems["noisy_or"] = replace(plain, pooling="noisy_or", output_bias=-6.0)
-        systems["steady"] = replace(plain, **STEADY)
+        systems |= from_tags
         for title, part in WITHOUT.items():
             others[title] = replace(systems["realign"], examples=False, **part)
     finalists[name], screened[name] = systems, others
+print("realign:", REALIGN)
 
 # %%
 run = dict(device=chosen.device, retrain=chosen.retrain)
 for name, systems in finalists.items():
-    ctl = {"ctl": systems.pop("ctl")} if len(chosen.seeds) > 3 else {}  # it has three
-    finalists[name] = get_results(systems, seeds=chosen.seeds, **run)
-    finalists[name].update(get_results(ctl, seeds=chosen.seeds[:3], **run))
+    finalists[name] = finalist_results(systems, seeds=chosen.seeds, **run)
     found = get_results(screened[name], seeds=chosen.seeds[:1], **run)
     screened[name] = Results(found | {s: r[:1] for s, r in finalists[name].items()})
 

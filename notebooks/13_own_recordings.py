@@ -41,11 +41,15 @@ from sedlib.checks import one_of
 from sedlib.data import load_corpus
 from sedlib.data.export import export
 from sedlib.labelfiles import read_labels
-from sedlib.report import page, picture, plots
-from sedlib.report.experiment import Trial
-from sedlib.report.parameters import read_parameters
-from sedlib.report.results import get_results, joint_source
-from sedlib.scoring import evaluate
+from sedlib.report import (
+    Trial,
+    get_results,
+    joint_source,
+    page,
+    picture,
+    plots,
+    read_parameters,
+)
 
 chosen = read_parameters(globals(), book_seeds=1, several_corpora=True)
 one_of("scale", chosen.scale, ("quick", "book"))
@@ -362,10 +366,10 @@ page.table(
 
 # %%
 for seconds in (10, 1, 0.1):
-    scores = evaluate("new/times.tsv", "events.tsv", segment=seconds)
+    scores = sedlib.evaluate("new/times.tsv", "events.tsv", segment=seconds)
     print(f"{seconds:>4} s: {scores['segment']['f1']:.1%}")
 
-whole = evaluate("new/times.tsv", "events.tsv", segment=3600)
+whole = sedlib.evaluate("new/times.tsv", "events.tsv", segment=3600)
 assert whole["segment"]["f1"] == whole["tagging"]["f1"]
 
 # %% [markdown]
@@ -390,7 +394,7 @@ detector.save("cautious.safetensors")
 run("sedlib detect cautious.safetensors new --out fewer.tsv")
 
 before, after = (
-    evaluate("new/times.tsv", table)["segment"]
+    sedlib.evaluate("new/times.tsv", table)["segment"]
     for table in ("events.tsv", "fewer.tsv")
 )
 assert after["recall"] <= before["recall"]

@@ -22,8 +22,9 @@ def build(root: Path, *, strict: bool = False) -> None:
     listed, pages = {source.stem for source in sources}, root / "book" / "chapters"
     for name in sorted({path.stem for path in root.glob(f"notebooks/{CHAPTER}.ipynb")} - listed):
         print(f"Left out notebooks/{name}, which _toc.yml does not list")
-    for page in (page for page in pages.glob("*.ipynb") if page.stem not in listed):
-        page.unlink()
+    for page in pages.glob("*.ipynb"):
+        if page.stem not in listed:
+            page.unlink()
     execute_book(sources)
     executed = {source.stem: nbformat.read(page_of(source), 4) for source in sources}
     pages.mkdir(exist_ok=True)
@@ -41,6 +42,8 @@ def build(root: Path, *, strict: bool = False) -> None:
         print(f"WARNING: {problem}", file=sys.stderr)
 
     command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build", "--quiet"]
-    failed = subprocess.run([*command, root.absolute(), *["-W", "-n", "--keep-going"] * strict]).returncode
+    if strict:
+        command += ["-W", "-n", "--keep-going"]
+    failed = subprocess.run([*command, root.absolute()]).returncode
     if failed or (strict and problems):
         raise ValueError("the book did not build; the cause is above")

@@ -80,7 +80,9 @@ def _plain(directive: str, title: str, body: str, numbers: Iterator[int] | None)
         return f"### Exercise{f' {next(numbers)}' if numbers else ''}. {title}\n\n{body}"
     if directive in ("solution", "solution-start"):
         return f"**Solution.**\n\n{body}"
-    return textwrap.indent(f"**{title}**\n\n" * bool(title) + body, "> ", lambda _: True)
+    if title:
+        body = f"**{title}**\n\n{body}"
+    return textwrap.indent(body, "> ", lambda _: True)
 
 
 def _without_solutions(parts: Sequence[tuple[bool, NotebookNode]]) -> list[NotebookNode]:
@@ -100,7 +102,10 @@ def _blanks(solution: Sequence[NotebookNode]) -> list[NotebookNode]:
     code = [cell for cell in solution if cell.cell_type == "code"]
     if answers := [cell for cell in code if _tagged(cell, "answer")]:
         return [new_code_cell(_stubs(cell.source)) for cell in answers]
-    return [new_markdown_cell("*Your answer:*"), *[new_code_cell("# Your code")] * bool(code)]
+    blanks = [new_markdown_cell("*Your answer:*")]
+    if code:
+        blanks.append(new_code_cell("# Your code"))
+    return blanks
 
 
 def _stubs(source: str) -> str:
@@ -112,7 +117,7 @@ def _stubs(source: str) -> str:
         ]
         for node in (node for node in kept if isinstance(node, ast.FunctionDef | ast.ClassDef)):
             inner = outline(node.body) if isinstance(node, ast.ClassDef) else []
-            docstring = node.body[: ast.get_docstring(node) is not None]
+            docstring = [] if ast.get_docstring(node) is None else node.body[:1]
             node.body = docstring + (inner or ast.parse("raise NotImplementedError").body)
         return kept
 

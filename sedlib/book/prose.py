@@ -51,7 +51,9 @@ class Prose:
 
         def quoted(match: re.Match) -> str:
             value = self.quotes.get((Path(match[1] or chapter).stem, match[2]))
-            return match[0] if value is None else ast.literal_eval(value) if value[0] in "'\"" else value
+            if value is None:
+                return match[0]
+            return ast.literal_eval(value) if value[0] in "'\"" else value
 
         def cited(match: re.Match) -> str:
             keys = [key.strip() for key in match[2].split(",")]

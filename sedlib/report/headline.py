@@ -1,41 +1,27 @@
 """What the front page and the README show: the figure of the main result, and a clip with its detections."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 
-from sedlib.data import MIXED
 from sedlib.data.mixer import Soundscapes
 from sedlib.report import markup, plots
-from sedlib.report.claims import frame_f1
-from sedlib.report.claims.beyond import best_pooling
+from sedlib.report.claims import best_pooling, frame_f1
 from sedlib.report.experiment import book_recipe
+from sedlib.report.finalists import STEADY, finalist_results, order_finalists, tag_finalists
 from sedlib.report.results import Results, get_results
 
 FIGURE = Path("book/_static/headline.svg")
-CORPORA = {"esc10": "everyday sounds", "finch": "birdsong", "arctic": "speech"}
-STEADY: dict[str, Any] = dict(pooling="family", beta=0.5, sigma=2.0, with_max=True, even=True)
-DEMONSTRATION = book_recipe(
-    "synthetic", shifted=False, **STEADY
-)  # built-in sounds, since only those can always be played
+PANELS = {"esc10": "everyday sounds", "finch": "birdsong", "arctic": "speech"}  # a corpus, and its title
+# On the built-in sounds, since only those can always be played.
+DEMONSTRATION = book_recipe("synthetic", shifted=False, **STEADY)
 
 
 def finalists(corpus: str) -> Results:
-    """The systems that chapters 11 and 12 take to the test."""
+    """The records of all the finalists on a corpus, with the book's seeds."""
     recipe = book_recipe(corpus)
-    plain = replace(recipe, shifted=False)
-    systems = {"linear": recipe if corpus in MIXED else plain}
-    if corpus not in MIXED:
-        systems["max"] = replace(plain, pooling="max")
-        systems["noisy_or"] = replace(plain, pooling="noisy_or", output_bias=-6.0)
-    systems["steady"] = replace(plain, **STEADY)
-    systems["realign"] = replace(plain, loss="realign", mil_weight=0.1, even=True)
-    systems["strong"] = replace(recipe, loss="strong", pooling="max")
-    ctl = get_results({"ctl": replace(recipe, loss="ctl")}, seeds=range(3), device="cpu")
-    return Results(get_results(systems, seeds=range(5), device="cpu") | ctl)
+    return finalist_results(tag_finalists(recipe) | order_finalists(recipe), seeds=range(5), device="cpu")
 
 
 def draw_headline(path: Path) -> None:
@@ -45,7 +31,7 @@ def draw_headline(path: Path) -> None:
     axes = figure.subplots(
         3, sharex=True, gridspec_kw=dict(left=0.36, right=0.92, top=0.95, bottom=0.09, hspace=0.32)
     )
-    for ax, (corpus, sounds) in zip(axes, CORPORA.items(), strict=True):
+    for ax, (corpus, sounds) in zip(axes, PANELS.items(), strict=True):
         results = finalists(corpus)
         best = best_pooling(results)
         rows = {

@@ -27,7 +27,7 @@ from sedlib.report.experiment import Experiment
 from sedlib.report.markup import captioned, html_table, image, player, to_png
 from sedlib.report.plots import COLOURS, TITLES, title
 from sedlib.report.records import Record
-from sedlib.report.verdicts import Claim
+from sedlib.report.verdicts import Claim, Comparison
 
 GLUE = "application/papermill.record/"  # MyST-NB keeps the outputs of this type for the prose, and hides them
 
@@ -49,9 +49,9 @@ def score_table(
     """Show a row for each system. A column maps its name to its seeds' values, or to a quoted figure."""
 
     def cell(value: object) -> object:
-        return (
-            mean_and_spread(value) if isinstance(value, np.ndarray) else math.nan if value is None else value
-        )
+        if isinstance(value, np.ndarray):
+            return mean_and_spread(value)
+        return math.nan if value is None else value
 
     rows = {title(system): {name: cell(get(system)) for name, get in columns.items()} for system in systems}
     table(pd.DataFrame.from_dict(rows, orient="index"), caption, source=source)
@@ -80,15 +80,7 @@ def verdict(claim: Claim, source: str) -> None:
     """Show a claim with its verdict, and fold away the comparisons behind it."""
     detail = f"<p>{escape(claim.untestable.capitalize())}.</p>"
     if claim.comparisons:
-        rows = {
-            c.statement: {
-                "difference": f"{c.estimate:.2f}",
-                "90% interval": "–" if math.isnan(c.p) else "{:.2f}\u00a0to\u00a0{:.2f}".format(*c.interval),
-                "p": "–" if math.isnan(c.p) else "<0.001" if c.p < 0.001 else f"{c.p:.3f}",
-                "outcome": c.outcome,
-            }
-            for c in claim.comparisons
-        }
+        rows = {comparison.statement: _comparison_row(comparison) for comparison in claim.comparisons}
         outcomes = [c.outcome for c in claim.comparisons]
         tally = ", ".join(f"{word}: {outcomes.count(word)}" for word in ("holds", "fails", "open"))
         detail = (
@@ -139,10 +131,8 @@ def play_example(record: Record, number: int) -> None:
     """Play one of a record's example clips; without its corpus, link to the recordings that it comes from."""
     example, corpus = record[f"examples.{number}"], record["config.corpus"]
     index, real = example["index"], corpus in ADDRESSES
-    name, credits = (
-        f"Test clip {index} of {Path(corpus).name}",
-        _credits(corpus, example["sources"]) if real else "",
-    )
+    name = f"Test clip {index} of {Path(corpus).name}"
+    credits = _credits(corpus, example["sources"]) if real else ""
     if real and not on_disk(corpus):
         _html(f"<p>{name} is made from:<br>{credits}</p>", name)
         return
@@ -178,13 +168,30 @@ def _html(html: str, text: str, other: dict[str, str] | None = None, **metadata:
     display({"text/html": page, "text/plain": text, **(other or {})}, raw=True, metadata=metadata)
 
 
+def _comparison_row(comparison: Comparison) -> dict[str, str]:
+    interval, p = "–", "–"
+    if not math.isnan(comparison.p):
+        interval = "{:.2f}\u00a0to\u00a0{:.2f}".format(*comparison.interval)
+        p = "<0.001" if comparison.p < 0.001 else f"{comparison.p:.3f}"
+    return {
+        "difference": f"{comparison.estimate:.2f}",
+        "90% interval": interval,
+        "p": p,
+        "outcome": comparison.outcome,
+    }
+
+
 def _measures(claim: Claim) -> str:
     rows = {}
     for name, theirs, ours, (low, high) in claim.measures:
         form = ".2f" if name.startswith(("Correlation", "KL")) else ".1f"  # the rest are in percent
-        rows[name if name.startswith("mAP") else name[0].upper() + name[1:]] = {
+        heading = name if name.startswith("mAP") else name[0].upper() + name[1:]
+        estimate = f"{ours:{form}}"
+        if not math.isnan(low):
+            estimate += f" ({low:{form}}\u00a0to\u00a0{high:{form}})"
+        rows[heading] = {
             "theirs": theirs if isinstance(theirs, str) else f"{theirs:{form}}",
-            "ours": f"{ours:{form}}" + f" ({low:{form}}\u00a0to\u00a0{high:{form}})" * (not math.isnan(low)),
+            "ours": estimate,
         }
     return html_table(pd.DataFrame(rows).T) if rows else ""
 

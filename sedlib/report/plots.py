@@ -1,6 +1,7 @@
 """The book's colours, and the kinds of plot that recur in it."""
 
 import re
+import zlib
 from collections.abc import Sequence
 
 import matplotlib.pyplot as plt
@@ -62,13 +63,21 @@ TITLES = {name: name for name in COLOURS} | {
     "gaussian": "Gaussian",
     "realign": "realignment",
 }
+# For systems that the book does not have: Tol's medium-contrast palette.
+SPARE_COLOURS = ("#6699CC", "#004488", "#EECC66", "#994455", "#997700", "#EE99AA")
 INK, SHADE = "#333333", "#dddddd"  # for what belongs to no system, and for reference events
 
 
 def colour(system: str) -> str:
-    """The colour of a system, or of the one that a name such as ``"ctl 2 + 3.3 mil"`` is a variant of."""
+    """The colour of a system, or of the one that a name such as ``"ctl 2 + 3.3 mil"`` is a variant of.
+
+    Any other name gets one of six spare colours, and always the same one. Two such names may share it.
+    """
     words = re.findall(r"SN-[A-Z]+|log-mel|\w+", system.replace("max of means", "means"))
-    return next(COLOURS[word] for word in words if word in COLOURS)
+    for word in words:
+        if word in COLOURS:
+            return COLOURS[word]
+    return SPARE_COLOURS[zlib.crc32(system.encode()) % len(SPARE_COLOURS)]
 
 
 def title(system: str) -> str:
@@ -147,8 +156,9 @@ def name_events(ax: Axes, events: Sequence[Sequence[float]], names: Sequence[str
 
 def shade_events(ax: Axes, events: Sequence[Event], label: int) -> None:
     """Shade the times at which one class is active."""
-    for onset, offset, _ in (event for event in events if event[2] == label):
-        ax.axvspan(onset, offset, color=SHADE, linewidth=0, zorder=0)
+    for onset, offset, event_label in events:
+        if event_label == label:
+            ax.axvspan(onset, offset, color=SHADE, linewidth=0, zorder=0)
 
 
 def class_lanes(

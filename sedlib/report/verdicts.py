@@ -31,7 +31,11 @@ class Comparison(NamedTuple):
     @property
     def outcome(self) -> str:
         """``"holds"``, ``"fails"`` or ``"open"``."""
-        return "holds" if self.p < ALPHA else "fails" if self.p_opposite < ALPHA else "open"
+        if self.p < ALPHA:
+            return "holds"
+        if self.p_opposite < ALPHA:
+            return "fails"
+        return "open"
 
 
 class Measure(NamedTuple):
@@ -64,13 +68,11 @@ class Claim:
         outcomes = {comparison.outcome for comparison in self.comparisons}
         if not outcomes:
             return "not testable here"
-        return (
-            "not reproduced"
-            if "fails" in outcomes
-            else "inconclusive"
-            if "open" in outcomes
-            else "reproduced"
-        )
+        if "fails" in outcomes:
+            return "not reproduced"
+        if "open" in outcomes:
+            return "inconclusive"
+        return "reproduced"
 
     @property
     def heading(self) -> tuple[str, str]:

@@ -1,24 +1,20 @@
 import json
 import subprocess
 import sys
-import time
 from dataclasses import replace
 
 import jupytext
+import matplotlib
 import nbformat
 import papermill
 import pytest
 from conftest import ROOT, write_chapter
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 from youtube import write_both
 
+from sedlib import train
 from sedlib.book.runner import reproduce
-from sedlib.data import MIXED
-from sedlib.embeddings.soundnet import VARIANTS
-from sedlib.report import thesis
-from sedlib.report.experiment import book_recipe
-from sedlib.report.parameters import read_parameters
-from sedlib.report.pretraining import Pretraining
-from sedlib.training.loop import train
+from sedlib.report import book_recipe, read_parameters
 
 DEFAULTS = {"corpus": "esc10", "scale": "book", "seeds": None, "device": "auto", "retrain": False}
 
@@ -66,14 +62,49 @@ def test_each_notebook_equals_its_source_and_holds_no_output(source):
     )
 
 
-def declared(chapter, **changes):
-    """The systems of each of a chapter's experiments, from the cells that declare them."""
-    namespace = {"chosen": read(**changes), "MIXED": MIXED, "thesis": thesis, "book_recipe": book_recipe}
-    namespace |= {"replace": replace}
-    for cell in jupytext.read(next(ROOT.glob(f"notebooks/{chapter}_*.py"))).cells:
-        if cell.cell_type == "code" and "= book_recipe(" in cell.source:
+def run_cells(chapter, tags=None, **parameters):
+    """Run a chapter's code here, and after each cell yield its tags and the variables so far.
+
+    With `tags`, only the parameters and the cells that have one of those are run.
+    """
+    namespace = {}
+    for cell in jupytext.read(next(ROOT.glob(f"notebooks/{chapter}*.py"))).cells:
+        own = set(cell.metadata.get("tags", ()))
+        if cell.cell_type != "code":
+            continue
+        if "parameters" in own:
             exec(cell.source, namespace)
-            yield namespace["systems"]
+            namespace.update(parameters)
+        elif tags is None or own & tags:
+            exec(cell.source, namespace)
+            yield own, dict(namespace)
+
+
+def at_paper_scale(chapter):
+    """The variables after each of the cells in which a chapter declares an experiment."""
+    cells = run_cells(chapter, {"setup", "experiment"}, scale="paper", corpus="synthetic")
+    return [variables for tags, variables in cells if "experiment" in tags]
+
+
+def assert_a_step_moves_every_layer(corpus, recipe):
+    before = {}
+
+    def remember(optimizer, *_):
+        for group in optimizer.param_groups:
+            before.update({weights: weights.detach().clone() for weights in group["params"]})
+
+    with register_optimizer_step_pre_hook(remember):
+        model, _ = train(corpus, replace(recipe, steps=1, batch_size=2, weight_decay=0.0))
+    layers = {name: weights for name, weights in model.named_parameters() if weights.ndim > 1}
+    assert [name for name, weights in layers.items() if weights.equal(before[weights])] == []
+    assert all(weights.isfinite().all() for weights in model.parameters())
+
+
+@pytest.fixture(autouse=True)
+def own_style():
+    """A chapter sets the style of plots for its whole process."""
+    with matplotlib.rc_context():
+        yield
 
 
 @pytest.mark.parametrize(
@@ -89,24 +120,18 @@ def declared(chapter, **changes):
     ],
 )
 def test_the_paper_scale_is_the_thesis_s_recipe_and_trains(chapter, part, system, expected):
-    systems = list(declared(chapter, scale="paper", corpus="synthetic"))[part]
+    systems = at_paper_scale(chapter)[part]["systems"]
     found = systems[system]
     assert (found.network, found.optimizer, found.learning_rate, found.batch_size, found.steps) == expected
     assert {other.width for other in systems.values()} == {1}
     for one in ({other.network: other for other in systems.values()} | {found.network: found}).values():
-        short = replace(one, steps=1, batch_size=2, held_out=2)
-        corpus = short.load_corpus()
+        corpus = replace(one, held_out=2).load_corpus()
         few = replace(corpus, splits=corpus.splits | {"train": replace(corpus.splits["train"], size=4)})
-        assert 0 < train(few, short)[1].history[0]["loss"] < 100
+        assert_a_step_moves_every_layer(few, one)
 
 
 def test_chapter_10_at_paper_scale_has_the_thesis_s_recipes_and_its_networks_learn():
-    namespace = {"chosen": read(scale="paper", corpus="synthetic"), "MIXED": MIXED, "OFFICIAL": ()}
-    namespace |= {"thesis": thesis, "book_recipe": book_recipe, "replace": replace}
-    namespace |= {"Pretraining": Pretraining, "VARIANTS": VARIANTS}
-    for cell in jupytext.read(ROOT / "notebooks/10_transfer.py").cells:
-        if cell.source.startswith(("SOURCES =", "BORROWED =")):
-            exec(cell.source, namespace)
+    namespace = at_paper_scale("10")[-1]
     source, parts = namespace["sources"]["SN-R"], namespace["parts"]
     assert (source.optimizer, source.batch_size, source.build().groups) == ("adam", 64, [1000, 401])
     systems = parts["5.1"]["VGGish"], parts["5.2"]["VGGish"], parts["VGGish"]["ctl"]
@@ -116,8 +141,8 @@ def test_chapter_10_at_paper_scale_has_the_thesis_s_recipes_and_its_networks_lea
         ("fig_5_8", 1, 1e-3, 500, 20000),
     ]
     for system in systems:
-        short = replace(system, features="logmel", steps=1, batch_size=2, held_out=2, clips=4)
-        assert 0 < train(short.load_corpus(), short)[1].history[0]["loss"] < 100
+        short = replace(system, features="logmel", held_out=2, clips=4)
+        assert_a_step_moves_every_layer(short.load_corpus(), short)
 
 
 def test_a_chapter_refuses_at_once_an_official_corpus_that_it_cannot_score():
@@ -135,7 +160,7 @@ def test_reproducing_trains_and_publishes(tmp_path):
     write_chapter(
         tmp_path,
         '# %% tags=["parameters"]\nretrain = False\n\n# %%\n'
-        "from sedlib.report.results import Experiment, get_results\n"
+        "from sedlib.report import Experiment, get_results\n"
         "get_results({'a': Experiment(steps=1, batch_size=2, held_out=4)}, seeds=[1], retrain=retrain)",
     )
     with pytest.raises(ValueError, match="one that trains: 07"):
@@ -146,15 +171,23 @@ def test_reproducing_trains_and_publishes(tmp_path):
     assert not list(tmp_path.glob("_build/reproduce/*"))
 
 
+def takes_parameters(source):
+    return any("parameters" in cell.metadata.get("tags", ()) for cell in jupytext.read(source).cells)
+
+
+# Chapter 5 is left to the rehearsal in test_check_gpu.py, which runs it in the same way.
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
-    sorted(path.stem for path in ROOT.glob("notebooks/*.py") if "\nretrain = " in path.read_text("utf-8")),
+    sorted(
+        path.stem
+        for path in ROOT.glob("notebooks/*.py")
+        if takes_parameters(path) and path.stem != "05_five_poolings"
+    ),
 )
 def test_the_quick_scale_trains_live_from_any_folder_with_no_data(name, tmp_path, monkeypatch):
     monkeypatch.setenv("SEDLIB_DATA", str(tmp_path / "nothing"))
     options = ["-p", "corpus", "synthetic", "-p", "scale", "quick", "-p", "retrain", "True"]
-    started = time.perf_counter()
     command = [
         sys.executable,
         "-m",
@@ -164,7 +197,6 @@ def test_the_quick_scale_trains_live_from_any_folder_with_no_data(name, tmp_path
         *options,
     ]
     subprocess.run(command, cwd=tmp_path, check=True)
-    print(f"The quick scale took {time.perf_counter() - started:.0f} s")
     text = (tmp_path / "out.ipynb").read_text(encoding="utf-8")
     assert "Live on synthetic, 1 seed" in text and "Recorded on" not in text
 
@@ -187,13 +219,8 @@ def test_a_chapter_runs_to_its_end_on_a_stand_in_for_its_paper_s_corpus(
     monkeypatch.setenv("SEDLIB_DATA", str(tmp_path / "data"))
     monkeypatch.setattr("joblib.cpu_count", lambda **_: 1)
     monkeypatch.setattr(
-        "sedlib.report.experiment.book_recipe",
+        "sedlib.report.book_recipe",
         lambda *given, **changes: book_recipe(*given, **changes | {"steps": 2, "batch_size": 4}),
     )
-    namespace = {}
-    for cell in jupytext.read(ROOT / f"notebooks/{name}.py").cells:
-        if cell.cell_type == "code":
-            exec(cell.source, namespace)
-            if "parameters" in cell.metadata.get("tags", ()):
-                namespace.update(corpus=corpus, scale="quick")
+    list(run_cells(name, corpus=corpus, scale="quick"))
     assert f"Live on {corpus}, 1 seed" in "".join(shown) and "Recorded on" not in "".join(shown)

@@ -1,5 +1,6 @@
 """The exercises. Building the book runs their solutions; here their checks must also be able to fail."""
 
+import ast
 import re
 
 import jupytext
@@ -50,9 +51,8 @@ def test_every_chapter_mixes_its_kinds_and_every_exercise_has_a_folded_solution(
 @pytest.mark.parametrize("source", CHAPTERS, ids=lambda path: path.stem)
 def test_a_check_passes_the_solution_and_fails_a_mistake(source, capsys):
     cells = [cell for cell in jupytext.read(source).cells if cell.cell_type == "code"]
-    imports = re.findall(
-        r"^(?:import .*|from \S+ import (?:\([^)]*\)|.*))", source.read_text("utf-8"), re.MULTILINE
-    )
+    statements = [node for cell in cells for node in ast.parse(cell.source).body]
+    imports = [ast.unparse(node) for node in statements if isinstance(node, ast.Import | ast.ImportFrom)]
     answers, checks = (
         [c.source for c in cells if tag in c.metadata.get("tags", ())] for tag in ("answer", "check")
     )

@@ -1,10 +1,14 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
 from conftest import needs
+from matplotlib.colors import to_hex, to_rgb
+from matplotlib.figure import Figure
 
 from sedlib.data import RECORDED
-from sedlib.report import page
+from sedlib.report import page, plots
 from sedlib.report.experiment import Experiment, book_recipe
 from sedlib.report.records import PUBLISHED, find_record
 
@@ -14,6 +18,26 @@ def test_names_stay_text(shown):
     page.table(pd.DataFrame({name: [name]}, index=[name]), name, source=name)
     page.play({name: np.ones(1600)})
     assert all("<b>" not in html and "&lt;b&gt;$x$" in html and "mathjax_ignore" in html for html in shown)
+
+
+def test_a_variant_has_its_system_s_colour():
+    assert plots.colour("ctl 2 + 3.3 mil") == plots.colour("sparse ctl") == plots.COLOURS["ctl"]
+
+
+def test_a_new_system_has_a_spare_colour_that_is_the_same_in_every_process():
+    ax = Figure().subplots()
+    plots.seed_points(ax, {"mine": np.array([1.0, 2.0])})
+    assert to_hex(ax.collections[0].get_facecolor()).upper() == plots.colour("mine") == "#004488"
+    given = {plots.colour(name) for name in ["", "β = 1", *(f"idea {n}" for n in range(50))]}
+    assert given == set(plots.SPARE_COLOURS) and given.isdisjoint(plots.COLOURS.values())
+
+
+@pytest.mark.parametrize("red", [0.112, 0.293], ids=["protanopia", "deuteranopia"])
+def test_the_spare_colours_differ_for_a_reader_who_confuses_red_and_green(red):
+    """Such a reader sees, nearly, one mixture of red and green light in place of both."""
+    light = np.array([to_rgb(colour) for colour in plots.SPARE_COLOURS]) ** 2.2
+    seen = (light @ np.array([[red, 1 - red, 0], [0, 0, 1]]).T) ** (1 / 2.2)
+    assert min(np.linalg.norm(a - b) for a, b in itertools.combinations(seen, 2)) > 0.1
 
 
 def test_without_its_corpus_a_recording_is_a_link(shown, tmp_path, monkeypatch):

@@ -1,9 +1,22 @@
-"""The papers' claims, each as a test over records. A module holds those of one part of the book."""
+"""The papers' claims, each as a test over records. A module holds those of one part of the book.
+
+The scores that they read from records are here too, for the chapters.
+"""
 
 from collections.abc import Callable
 
 from sedlib.report.claims import five_poolings, max_and_noisy_or, order, talnet, time_aggregation, transfer
+from sedlib.report.claims.beyond import (
+    best_pooling,
+    gap_closed,
+    order_closes_two_thirds,
+    steady_pooling_leads,
+    validation_f1,
+)
 from sedlib.report.claims.scores import class_f1, counts, covered, frame_f1, score, token_error
+from sedlib.report.claims.talnet import table_score
+from sedlib.report.claims.time_aggregation import SETS, split_for, tagging_f1
+from sedlib.report.claims.transfer import divergence, smear
 from sedlib.report.verdicts import Claim
 
 CLAIMS: dict[int, Callable[..., Claim]] = {
@@ -34,4 +47,23 @@ CLAIMS: dict[int, Callable[..., Claim]] = {
     25: time_aggregation.max_of_means_is_best,
     26: time_aggregation.relu_matches_gated,
 }
-__all__ = ["CLAIMS", "class_f1", "counts", "covered", "frame_f1", "score", "token_error"]
+__all__ = [
+    "CLAIMS",
+    "SETS",
+    "best_pooling",
+    "class_f1",
+    "counts",
+    "covered",
+    "divergence",
+    "frame_f1",
+    "gap_closed",
+    "order_closes_two_thirds",
+    "score",
+    "smear",
+    "split_for",
+    "steady_pooling_leads",
+    "table_score",
+    "tagging_f1",
+    "token_error",
+    "validation_f1",
+]

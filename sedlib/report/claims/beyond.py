@@ -15,7 +15,7 @@ _SETTINGS = {"frames": "with thresholds tuned on frames", "tags": "with no times
 
 
 def steady_pooling_leads(*corpora: Results, tuned_on: str = "frames") -> Goal:
-    """On mixtures the comparison is with linear softmax, and elsewhere with each fixed pooling."""
+    """Goals 1 and 2. The rival is linear softmax on mixtures, and each fixed pooling elsewhere."""
     comparisons = []
     for results in corpora:
         ours = frame_f1(results, "steady", tuned_on)
@@ -30,11 +30,11 @@ def steady_pooling_leads(*corpora: Results, tuned_on: str = "frames") -> Goal:
         "From tags, one method has a higher macro frame F1 than linear softmax on mixtures, and is no worse "
         "than the best fixed pooling on speech and birdsong"
     )
-    return Goal(1 + (tuned_on == "tags"), statement, _SETTINGS[tuned_on], tuple(comparisons))
+    return Goal(2 if tuned_on == "tags" else 1, statement, _SETTINGS[tuned_on], tuple(comparisons))
 
 
 def order_closes_two_thirds(*corpora: Results, tuned_on: str = "frames") -> Goal:
-    """The mark that two thirds set is taken seed by seed, so that its own scatter counts."""
+    """Goals 3 and 4. The mark that two thirds set is taken seed by seed, so that its own scatter counts."""
     comparisons = []
     for results in corpora:
         ours = frame_f1(results, "realign", tuned_on)
@@ -49,7 +49,7 @@ def order_closes_two_thirds(*corpora: Results, tuned_on: str = "frames") -> Goal
         "From order, one recipe closes two thirds of the gap in macro frame F1 between tags and times on "
         "speech and birdsong, and is no worse than CTL on mixtures"
     )
-    return Goal(3 + (tuned_on == "tags"), statement, _SETTINGS[tuned_on], tuple(comparisons))
+    return Goal(4 if tuned_on == "tags" else 3, statement, _SETTINGS[tuned_on], tuple(comparisons))
 
 
 def best_pooling(results: Results, tuned_on: str = "frames") -> str:

@@ -36,7 +36,7 @@ def weighted_beat_max(results: Results) -> Claim:
         tests.append(higher(f"{task} F1: {name} > max", a, b))
         measures.append(measure(f"{task} F1: {name} − max", 100 * (theirs[name].f1 - theirs["max"].f1), a, b))
     statement = "The four weighted poolings beat max on tagging F1 and segment F1"
-    return Claim(5, statement, "Table 3.6", (*tests,), measures=measures)
+    return Claim(5, statement, "Table 3.6", tuple(tests), measures=measures)
 
 
 def diffuse_err_by_false_alarms(results: Results) -> Claim:
@@ -56,7 +56,7 @@ def diffuse_err_by_false_alarms(results: Results) -> Claim:
     statement = (
         "Average, exponential and attention err by false alarms, with a worse error rate than max and linear"
     )
-    return Claim(6, statement, "Table 3.6", (*tests,), measures=measures)
+    return Claim(6, statement, "Table 3.6", tuple(tests), measures=measures)
 
 
 def linear_localises_best(results: Results) -> Claim:
@@ -84,7 +84,7 @@ def linear_localises_best(results: Results) -> Claim:
         measure("Segment F1 that linear gains from its own thresholds", "little, in a plot", gain),
     ]
     statement = "Linear softmax localises best and needs no thresholds of its own for it"
-    return Claim(7, statement, "Fig. 3.9", (*tests,), measures=measures)
+    return Claim(7, statement, "Fig. 3.9", tuple(tests), measures=measures)
 
 
 def attention_flees(results: Results) -> Claim:
@@ -110,7 +110,7 @@ def coverage_helps(results: Results) -> Claim:
         for t in tests
     ]
     statement = "Classes that cover more of a clip are learned better"
-    return Claim(9, statement, "Fig. 3.8", (*tests,), measures=measures)
+    return Claim(9, statement, "Fig. 3.8", tuple(tests), measures=measures)
 
 
 def balancing_speeds_convergence(results: Results) -> Claim:
@@ -127,7 +127,7 @@ def balancing_speeds_convergence(results: Results) -> Claim:
         a, b = (score(results, system, f"{task}.f1") for system in systems)
         tests.append(level(f"{task} F1: balanced − unbalanced is within ±{MARGIN:g}", a, b, margin=MARGIN))
         measures.append(measure(f"{task} F1: balanced − unbalanced", "not significant", a, b))
-    return Claim(10, statement, "§3.2.3", (*tests,), measures=measures)
+    return Claim(10, statement, "§3.2.3", tuple(tests), measures=measures)
 
 
 def _miss_share(results: Results, system: str) -> tuple[float, np.ndarray]:

@@ -66,4 +66,4 @@ def slat_is_level_with_max(scenes: Results) -> Claim:
         theirs = thesis.TABLE_3_4["slat"][column] - thesis.TABLE_3_4["max"][column]
         tests.append(level(f"{task} F1, sparse: SLAT − max is within ±{MARGIN:g}", a, b, margin=MARGIN))
         measures.append(measure(f"{task} F1 on sparse clips: SLAT − max", theirs, a, b))
-    return Claim(3, statement, "Table 3.4", (*tests,), measures=measures)
+    return Claim(3, statement, "Table 3.4", tuple(tests), measures=measures)

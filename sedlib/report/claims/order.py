@@ -46,7 +46,7 @@ def ctl_closes_a_third(*corpora: Results) -> Claim:
         tests += [*_beats([results], ("ctl", "linear")), third]
     statement = "CTL closes a third of the gap between tags and times"
     measures = _gaps(corpora, ("ctl", "linear"), ("strong", "linear"))
-    return Claim(15, statement, "Table 4.3", (*tests,), measures=measures)
+    return Claim(15, statement, "Table 4.3", tuple(tests), measures=measures)
 
 
 def one_boundary_is_best(*corpora: Results) -> Claim:
@@ -91,7 +91,7 @@ def scores_collapse(results: Results) -> Claim:
         measure("On the other test set", "about 10", away),
         measure("There, with retuned thresholds", thesis.TABLE_4_4["ctl"], retuned),
     ]
-    return Claim(19, statement, "§4.5", (*tests,), measures=measures)
+    return Claim(19, statement, "§4.5", tuple(tests), measures=measures)
 
 
 def _claim(number: int, statement: str, where: str, corpora: Sequence[Results], *pairs: Pair) -> Claim:

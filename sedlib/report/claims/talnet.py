@@ -48,7 +48,7 @@ def linear_still_errs_least(results: Results) -> Claim:
             ("Segment F1", f1, 5, "linear", "max"),
         )
     ]
-    return Claim(11, statement, "Table 3.7", (*tests,), measures=measures)
+    return Claim(11, statement, "Table 3.7", tuple(tests), measures=measures)
 
 
 def more_classes_help(results: Results) -> Claim:
@@ -82,4 +82,4 @@ def batch_norm_is_needed(results: Results) -> Claim:
         normed, plain = (table_score(results, system, metric) for system in pair)
         tests.append(higher(f"{name}: with batch norm > without + {MARGIN:g}", normed, plain + MARGIN))
         measures.append(measure(f"{name}: with batch norm − without", "essential", normed, plain))
-    return Claim(13, statement, "§3.3.2", (*tests,), measures=measures)
+    return Claim(13, statement, "§3.3.2", tuple(tests), measures=measures)

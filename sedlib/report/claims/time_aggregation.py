@@ -18,7 +18,8 @@ SETS = ("development", "evaluation")
 def split_for(results: Results, part: str) -> str:
     """Our split for the paper's development or evaluation set. DCASE 2017 has those very sets."""
     official = "evaluation" in next(iter(results.values()))[0]["scores"]
-    return (("test", "evaluation") if official else ("validation", "test"))[SETS.index(part)]
+    splits = ("test", "evaluation") if official else ("validation", "test")
+    return splits[SETS.index(part)]
 
 
 def tagging_f1(results: Results, system: str, part: str = "evaluation") -> np.ndarray:
@@ -61,9 +62,10 @@ def _claim(
 ) -> Claim:
     if absent := [system for pair in pairs for system in pair[:2] if system not in results]:
         return Claim(number, statement, where, (), f"{absent[0]} was not trained", "Joshi et al.")
+    allowance = f" − {margin:g}" if margin else ""
     tests = [
         higher(
-            f"{part} F1: {a} > {b}" + f" − {margin:g}" * bool(margin),
+            f"{part} F1: {a} > {b}{allowance}",
             tagging_f1(results, a, part) + margin,
             tagging_f1(results, b, part),
         )
@@ -78,4 +80,4 @@ def _claim(
         for a, b, part in pairs
         if part == "evaluation"
     ]
-    return Claim(number, statement, where, (*tests,), paper="Joshi et al.", measures=measures)
+    return Claim(number, statement, where, tuple(tests), paper="Joshi et al.", measures=measures)

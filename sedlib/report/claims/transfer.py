@@ -45,7 +45,7 @@ def gain_fades_with_data(least: Results, most: Results) -> Claim:
                 text = f"{name}, {amount} data: {features} (there, VGGish) − log-mel"
                 measures.append(measure(text, theirs, gain))
     statement = "Transferred features help on little data, and the gain fades with more"
-    return Claim(20, statement, "§5.3", (*tests,), UNTRAINED, measures=measures)
+    return Claim(20, statement, "§5.3", tuple(tests), UNTRAINED, measures=measures)
 
 
 def recurrence_lowers_divergence(sources: Results) -> Claim:
@@ -68,8 +68,11 @@ def recurrence_lowers_divergence(sources: Results) -> Claim:
 def upper_layers_smear(sources: Results, results: Results) -> Claim:
     """Claim 22. Smearing is tested over splices, and F1 over seeds."""
     statement = "The upper recurrent layers SN-R-7, SN-R-8 and SN-CR-8 smear in time and are worse features"
+    where = "Fig. 5.5, Table 5.1"
+    if not {*SMEARED, *SMEARED.values()} <= set(results):
+        return Claim(22, statement, where, untestable=UNTRAINED)
     tests, measures = [], []
-    for upper, lower in SMEARED.items() if {*SMEARED, *SMEARED.values()} <= set(results) else ():
+    for upper, lower in SMEARED.items():
         loss = score(results, lower, "segment.f1") - score(results, upper, "segment.f1")
         tests += [
             _paired(f"smear, over splices: {upper} > {lower}", *(smear(sources, f) for f in (upper, lower))),
@@ -77,7 +80,7 @@ def upper_layers_smear(sources: Results, results: Results) -> Claim:
         ]
         theirs = thesis.TABLE_5_1[lower][-1] - thesis.TABLE_5_1[upper][-1]
         measures.append(measure(f"Segment F1: {lower} − {upper}", theirs, loss))
-    return Claim(22, statement, "Fig. 5.5, Table 5.1", (*tests,), UNTRAINED, measures=measures)
+    return Claim(22, statement, where, tuple(tests), measures=measures)
 
 
 def ctl_still_beats_mil(by_features: dict[str, Results]) -> Claim:
