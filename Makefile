@@ -8,7 +8,7 @@ ifeq ($(strip $(VENV)),)
 $(error VENV is empty. Activate the environment that it should name, or leave VENV out)
 endif
 
-.PHONY: book test data reproduce rescore bench lint check-site check-training check-install notebooks clean no-python
+.PHONY: book test data reproduce rescore bench lint check-site check-training check-install check-gpu notebooks clean no-python
 
 book: $(INSTALLED)
 	$(BIN)/python -m sedlib.book
@@ -44,6 +44,10 @@ check-training: $(INSTALLED)
 
 check-install: $(INSTALLED)
 	$(BIN)/pytest -m install
+
+# To rehearse without a GPU: make check-gpu DEVICE=cpu
+check-gpu: $(INSTALLED)
+	$(BIN)/python benchmarks/check_gpu.py $(DEVICE)
 
 notebooks: $(INSTALLED)
 	$(BIN)/ruff format --quiet --line-length 86 notebooks/*.py

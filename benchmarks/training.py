@@ -17,16 +17,15 @@ from unittest.mock import patch
 import joblib
 import numpy as np
 import torch
-import torch.nn.functional as F
+from loops import ADAM, ours, plain
 
 from sedlib.data import load_corpus
 from sedlib.data.batches import Sampler, collate, examples
 from sedlib.data.large import store
 from sedlib.data.large.index import Index
 from sedlib.data.large.official_labels import DCASE_CLASSES
-from sedlib.recipe import Recipe
 from sedlib.system.devices import resolve_device
-from sedlib.training import load_clips, train
+from sedlib.training import load_clips
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from youtube import videos, write_audioset, write_dcase
@@ -34,8 +33,6 @@ from youtube import videos, write_audioset, write_dcase
 DEVICE = resolve_device("auto")
 GPU = DEVICE.type == "cuda"
 SHARES = 1 / np.arange(1, 528) / (1 / np.arange(1, 528)).sum()  # Zipf's law
-ADAM = Recipe(optimizer="adam", learning_rate=1e-3, schedule="constant", max_gradient=0, validations=2)
-ADAM = replace(ADAM, augment=False)  # as at paper scale, and as in the plain loop
 
 
 def use(folder):
@@ -61,34 +58,6 @@ def make_corpus(folder, size):
         joblib.parallel_config(backend="sequential"),
     ):
         return load_corpus("audioset")
-
-
-def ours(corpus, recipe):
-    """The steps between two validations of a few clips, with one of those."""
-    times = []
-    train(corpus, recipe, progress_bar=False, report=lambda row: times.append(perf_counter()))
-    return recipe.steps / 2 * recipe.batch_size / (times[1] - times[0])
-
-
-def plain(corpus, recipe):
-    split, size = corpus.splits["train"], recipe.batch_size
-    clips = [[split[step * size + i] for i in range(size)] for step in range(4)]
-    batches = [collate(part, len(corpus.classes), 40, 4).to(DEVICE) for part in clips]
-    model = recipe.build(len(corpus.classes), 64).to(DEVICE)
-    model.standardise([clip.features for clip in clips[0]])
-    optimizer = torch.optim.Adam(model.parameters())
-    for step in range(recipe.steps):
-        if step == recipe.steps // 2:
-            started = perf_counter()
-        batch = batches[step % 4]
-        with torch.autocast(DEVICE.type, torch.bfloat16, GPU):
-            frames = model(batch.features).sigmoid()
-        loss = F.binary_cross_entropy(frames.square().sum(dim=1) / frames.sum(dim=1), batch.tags.float())
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-        loss.item()
-    return recipe.steps / 2 * size / (perf_counter() - started)
 
 
 def private_megabytes():
@@ -138,7 +107,7 @@ def main(scratch):
     corpus, missed = replace(corpus, splits=corpus.splits | few), False
     for network, steps, size in [("small", 120, 16), ("talnet", 100, 250) if GPU else ("talnet", 10, 8)]:
         recipe = replace(ADAM, network=network, steps=steps, batch_size=size)
-        rounds = [(ours(corpus, recipe), plain(corpus, recipe)) for _ in range(3)]
+        rounds = [(ours(corpus, recipe, DEVICE), plain(corpus, recipe, DEVICE)) for _ in range(3)]
         mine, peer = map(median, zip(*rounds, strict=True))
         missed |= mine < 0.9 * peer
         print(f"{network}, batches of {size}: {mine:.1f} clips/s; a plain loop: {peer:.1f}; ", end="")
