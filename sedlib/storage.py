@@ -101,7 +101,7 @@ def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path] = (), *, overw
     for path in inputs if existing else ():
         if os.path.exists(path) and _identity(path) in existing:
             raise ValueError(
-                f"{existing[_identity(path)]} is read by this same command, and would be written over; "
+                f"{existing[_identity(path)]} is read, and would be written over by this same command; "
                 "choose another name"
             )
     seen = set()
