@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sedlib.checks import check_count, one_of
-from sedlib.masks import Lengths, frame_mask
+from sedlib.masks import Lengths, fill_padding, frame_mask
 
 T_OPERATORS = ("mean", "max", "max_of_means")
 
@@ -40,8 +40,17 @@ def aggregate(frames: Tensor, method: str, *, window: int = 24, lengths: Lengths
     one_of("method", method, T_OPERATORS)
     check_count("window", window)
     mask = frame_mask(frames, lengths)
-    window = min({"mean": frames.shape[1], "max": 1}.get(method, window), frames.shape[1])
-    sums, counts = (F.avg_pool1d(x.mT, window, 1).mT for x in (frames.where(mask, 0.0), mask.to(frames)))
-    whole = mask[:, window - 1 :].clone()  # the windows that end inside the clip
-    whole[:, 0] = True
-    return (sums / counts.where(whole, 1.0)).where(whole, -torch.inf).max(dim=1).values
+    time = frames.shape[1]
+    if method == "max":
+        window = 1
+    elif method == "mean" or window > time:
+        window = time
+
+    def window_mean(values: Tensor) -> Tensor:
+        return F.avg_pool1d(values.mT, window, stride=1).mT
+
+    candidates = mask[:, window - 1 :].clone()  # the windows that end inside the clip
+    candidates[:, 0].fill_(True)  # or the first, in a clip that is shorter
+    real_share = window_mean(mask.to(frames)).where(candidates, 1.0)
+    means = window_mean(fill_padding(frames, mask)) / real_share
+    return fill_padding(means, candidates, -torch.inf).max(dim=1).values

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from sedlib.masks import Lengths, frame_mask
+from sedlib.masks import Lengths, fill_padding, frame_mask, send
 from sedlib.pooling import running_mean
 
 WEIGHTINGS = ("family", "monotonic")
@@ -36,7 +36,8 @@ def monotonic_weights(logits: Tensor, rises: Tensor) -> Tensor:
     `rises` is ``(class, pieces + 1)``: the logarithms of ``w(0)``, and of the rise over each equal piece.
     """
     pieces = rises.shape[1] - 1
-    climbed = (pieces * logits.sigmoid()[..., None] - torch.arange(pieces).to(logits)).clamp(0, 1)
+    starts = torch.arange(pieces, device=logits.device).to(logits.dtype)
+    climbed = (pieces * logits.sigmoid()[..., None] - starts).clamp(0, 1)  # how much of each piece
     return (rises[:, 0].exp() + (climbed * rises[:, 1:].exp()).sum(dim=-1)).log()
 
 
@@ -45,17 +46,35 @@ def gaussian_smooth(logits: Tensor, sigma: Tensor | float, *, lengths: Lengths =
 
     `sigma` is in frames, and above 0. The kernel ends at four times the largest (section 6.3.3).
     """
-    mask, (_, time, classes) = frame_mask(logits, lengths), logits.shape
-    sigma = torch.as_tensor(sigma).to(logits).expand(classes)
-    if not (sigma > 0).all():
-        raise ValueError(f"sigma must be above 0; got {sigma.min().item()}")
-    reach = min(time, math.ceil(4 * sigma.max().item()))
-    kernel = (-0.5 * (torch.arange(-reach, reach + 1).to(logits) / sigma[:, None, None]) ** 2).exp()
-    total, weight = (
-        F.conv1d(x.mT, kernel, padding=reach, groups=classes).mT
-        for x in (logits.where(mask, 0.0), mask.to(logits).expand_as(logits))
-    )
+    mask = frame_mask(logits, lengths)
+    _, time, classes = logits.shape
+    kernel = _gaussian_kernel(torch.as_tensor(sigma).to(logits.dtype).expand(classes), time, logits.device)
+
+    def convolve(values: Tensor) -> Tensor:
+        return F.conv1d(values.mT, kernel, padding=kernel.shape[2] // 2, groups=classes).mT
+
+    total = convolve(logits.where(mask, 0.0))
+    weight = convolve(mask.to(logits).expand_as(logits))
     return total / weight.where(mask, 1.0)
+
+
+def _gaussian_kernel(sigma: Tensor, time: int, device: torch.device) -> Tensor:
+    """``g(d)`` for each class's `sigma`; returns ``(class, 1, 2 * reach + 1)``."""
+    # Reading a sigma that is being learned on a GPU would stall every step. Its kernel spans the clip
+    # instead, and is 0 beyond its end.
+    unread = sigma.requires_grad and not sigma.is_cpu
+    if unread:
+        reach = time
+    elif (sigma > 0).all():
+        reach = min(time, math.ceil(4 * sigma.max().item()))
+    else:
+        raise ValueError(f"sigma must be above 0; got {sigma.min().item()}")
+    sigma = send(sigma, device)
+    distance = torch.arange(-reach, reach + 1, device=device).to(sigma.dtype)
+    kernel = (-0.5 * (distance / sigma[:, None, None]) ** 2).exp()
+    if unread:
+        kernel = kernel * (distance.abs() <= (4 * sigma.detach().max()).ceil())
+    return kernel
 
 
 def window_means(logits: Tensor, width: int, *, lengths: Lengths = None) -> Tensor:
@@ -63,8 +82,9 @@ def window_means(logits: Tensor, width: int, *, lengths: Lengths = None) -> Tens
 
     Max pooling of these is Joshi et al.'s max-of-means, on probabilities.
     """
-    logits = logits.where(frame_mask(logits, lengths), 0.0)
-    on, off = (running_mean((sign * logits).sigmoid(), width, lengths=lengths) for sign in (1, -1))
+    logits = fill_padding(logits, frame_mask(logits, lengths))
+    on = running_mean(logits.sigmoid(), width, lengths=lengths)
+    off = running_mean((-logits).sigmoid(), width, lengths=lengths)
     return on.clamp_min(_TINY).log() - off.clamp_min(_TINY).log()
 
 
@@ -90,8 +110,10 @@ class Readout(nn.Module):
 
     def settings(self) -> dict:
         """``alpha``, ``beta`` and ``sigma`` as they stand, and the ``rises`` of a monotonic weighting."""
-        logarithms = ("beta", "sigma")
-        return self.fixed | {name: p.exp() if name in logarithms else p for name, p in self.learned.items()}
+        settings: dict = dict(self.fixed)
+        for name, parameter in self.learned.items():
+            settings[name] = parameter.exp() if name in ("beta", "sigma") else parameter
+        return settings
 
     def forward(self, logits: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor | None]:
         """The new logits, and with a weighting their ``log w_i``."""
@@ -102,4 +124,6 @@ class Readout(nn.Module):
             logits = window_means(logits, self.mean_of, lengths=lengths)
         if self.weighting == "monotonic":
             return logits, monotonic_weights(logits, now["rises"])
-        return logits, family_weights(logits, now["alpha"], now["beta"]) if self.weighting else None
+        if self.weighting:
+            return logits, family_weights(logits, now["alpha"], now["beta"])
+        return logits, None

@@ -1,16 +1,18 @@
 """Cross-entropy losses on frame logits: from tags through pooling, from times, and SLAT.
 
-All are computed in at least float32, and ignore whatever the padding holds.
+All are computed in at least float32, and ignore whatever the padding holds. None waits for a GPU, provided
+that `lengths` are on the host, and that labels are either boolean or on the host.
 """
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sedlib.masks import Lengths, frame_mask
-from sedlib.pooling import check_method
+from sedlib.masks import Lengths, at_least_float32, fill_padding, frame_mask, host_mask, send
+from sedlib.pooling import MANY_CLASSES, check_method, pooled, within
 
-_MANY_CLASSES = 100  # with fewer, the loss is a negligible part of a step
+# In float32, a pooled probability between these gives `log y` and `log(1 - y)` to about five places.
+_LOWEST, _HIGHEST = 1e-10, 0.99
 
 
 def mil_loss(
@@ -24,8 +26,8 @@ def mil_loss(
 ) -> Tensor:
     """``-t log y - (1 - t) log(1 - y)`` of the pooled probability (Eq. 3.4), averaged over clips and classes.
 
-    The pooling is done on logarithms, so nothing is clamped: the loss is finite and keeps its gradient
-    where ``y`` itself would round to 0 or 1.
+    Nothing is clamped. Where ``y`` itself would round to 0 or 1 the pooling is done on logarithms, so the
+    loss is finite and keeps its gradient.
 
     Parameters
     ----------
@@ -48,39 +50,9 @@ def mil_loss(
     tags = _targets("tags", tags, present)
     if even:
         positives = tags.sum(dim=0)
-        present = present * ((len(tags) - positives) / positives.clamp_min(1)).clamp_max(1)
+        negatives = len(tags) - positives
+        present = present * (negatives / positives.clamp_min(1)).clamp_max(1)
     return -(tags * present + (1 - tags) * absent).mean()
-
-
-def log_pooled(
-    logits: Tensor, method: str, attention_logits: Tensor | None, lengths: Lengths
-) -> tuple[Tensor, Tensor]:
-    """``log y`` and ``log(1 - y)``, each ``(batch, class)``, for the arguments of `mil_loss`."""
-    check_method(method, logits, attention_logits, "attention_logits")
-    z, mask = _masked(logits, lengths)
-    if method == "linear" and z.shape[2] >= _MANY_CLASSES:
-        # Σ y_i² and Σ y_i (1 - y_i) are much faster than logarithms, and serve unless they are tiny.
-        y = z.sigmoid() * mask
-        on, off = (y * y).sum(dim=1), (y * (-z).sigmoid()).sum(dim=1)
-        if torch.minimum(on, off).min() > 1e-20:
-            total = (on + off).log()
-            return on.log() - total, off.log() - total
-    if method == "max":
-        top = z.where(mask, -torch.inf).max(dim=1).values
-        present, absent = F.logsigmoid(top), F.logsigmoid(-top)
-    elif method == "noisy_or":
-        present, absent = _log_noisy_or(z, mask)
-    else:
-        if attention_logits is not None:
-            log_w = attention_logits.to(z.dtype)
-        elif method == "linear":
-            log_w = F.logsigmoid(z)
-        else:
-            log_w = z.sigmoid() if method == "exponential" else torch.zeros_like(z)
-        # y is the weighted average of y_i, and 1 - y that of 1 - y_i.
-        log_w = log_w.where(mask, -torch.inf).log_softmax(dim=1)
-        present, absent = ((log_w + F.logsigmoid(sign * z)).logsumexp(dim=1) for sign in (1, -1))
-    return present, absent
 
 
 def strong_loss(logits: Tensor, active: Tensor, *, lengths: Lengths = None) -> Tensor:
@@ -88,9 +60,9 @@ def strong_loss(logits: Tensor, active: Tensor, *, lengths: Lengths = None) -> T
 
     `logits` and `active` are both ``(batch, time, class)``.
     """
-    z, mask = _masked(logits, lengths)
-    losses = F.binary_cross_entropy_with_logits(z, _targets("active", active, z, mask), reduction="none")
-    return losses[mask[..., 0]].mean()
+    mask = host_mask(logits, lengths)
+    z = at_least_float32(logits)
+    return _frame_loss(z, _targets("active", active, z, mask), mask)
 
 
 def slat_loss(logits: Tensor, tags: Tensor, *, lengths: Lengths = None) -> Tensor:
@@ -98,28 +70,99 @@ def slat_loss(logits: Tensor, tags: Tensor, *, lengths: Lengths = None) -> Tenso
 
     `logits` is ``(batch, time, class)`` and `tags` is ``(batch, class)``.
     """
-    z, _ = _masked(logits, lengths)
-    return strong_loss(z, _targets("tags", tags, z[:, 0])[:, None].expand_as(z), lengths=lengths)
+    mask = host_mask(logits, lengths)
+    z = at_least_float32(logits)
+    tags = _targets("tags", tags, z[:, 0])
+    return _frame_loss(z, tags[:, None].expand_as(z), mask)
 
 
-def _log_noisy_or(z: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-    """``log y`` and ``log(1 - y)``, with ``y`` summed over which frame is the first active one."""
-    silent = F.logsigmoid(-z) * mask
-    none_before = F.pad(silent[:, :-1].cumsum(dim=1), (0, 0, 1, 0))
-    return (F.logsigmoid(z) + none_before).where(mask, -torch.inf).logsumexp(dim=1), silent.sum(dim=1)
-
-
-def _masked(logits: Tensor, lengths: Lengths) -> tuple[Tensor, Tensor]:
+def log_pooled(
+    logits: Tensor, method: str, attention_logits: Tensor | None, lengths: Lengths
+) -> tuple[Tensor, Tensor]:
+    """``log y`` and ``log(1 - y)``, each ``(batch, class)``, for the arguments of `mil_loss`."""
+    check_method(method, logits, attention_logits, "attention_logits")
     mask = frame_mask(logits, lengths)
-    return logits.to(torch.promote_types(logits.dtype, torch.float32)).where(mask, 0.0), mask
+    z = at_least_float32(logits)
+    if method == "max":
+        top = fill_padding(z, mask, -torch.inf).max(dim=1).values
+        return F.logsigmoid(top), F.logsigmoid(-top)
+    if attention_logits is not None:
+        attention_logits = attention_logits.to(z.dtype)
+    if z.shape[2] >= MANY_CLASSES and z.is_cpu:  # a GPU would have to stop and say which are extreme
+        return _pool_probabilities(z, method, attention_logits, mask)
+    return _pool_logarithms(z, method, attention_logits, mask)
 
 
-def _targets(name: str, targets: Tensor, like: Tensor, mask: Tensor | None = None) -> Tensor:
-    targets = torch.as_tensor(targets).to(like)
-    if targets.shape != like.shape:
-        raise ValueError(f"{name} must have shape {tuple(like.shape)}; got {tuple(targets.shape)}")
+def _pool_logarithms(z: Tensor, method: str, log_w: Tensor | None, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """``log y`` and ``log(1 - y)``, which are right for any finite logits."""
+    z = fill_padding(z, mask)
+    if method == "noisy_or":  # y is summed over which frame is the first active one
+        silent = F.logsigmoid(-z) * mask
+        none_before = F.pad(silent[:, :-1].cumsum(dim=1), (0, 0, 1, 0))
+        first_active = fill_padding(F.logsigmoid(z) + none_before, mask, -torch.inf)
+        return first_active.logsumexp(dim=1), silent.sum(dim=1)
+
+    # y is the weighted average of y_i, and 1 - y that of 1 - y_i.
+    if log_w is None:
+        log_w = _log_weights(z, method)
+    log_w = fill_padding(log_w, mask, -torch.inf).log_softmax(dim=1)
+    present = (log_w + F.logsigmoid(z)).logsumexp(dim=1)
+    absent = (log_w + F.logsigmoid(-z)).logsumexp(dim=1)
+    return present, absent
+
+
+def _log_weights(z: Tensor, method: str) -> Tensor:
+    """``log w_i`` for the linear and exponential softmax, and for the plain average."""
+    if method == "linear":
+        return F.logsigmoid(z)
+    if method == "exponential":
+        return z.sigmoid()
+    return torch.zeros_like(z)
+
+
+def _pool_probabilities(z: Tensor, method: str, log_w: Tensor | None, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """The same, several times as fast: only the pairs of a clip and a class that need logarithms get them."""
+    real = fill_padding(z, mask, -torch.inf)
+    if method == "noisy_or":
+        absent = F.logsigmoid(-real).sum(dim=1)
+        y = -absent.expm1()
+        moderate = y > _LOWEST
+    else:
+        weights = None if log_w is None else fill_padding(log_w, mask, -torch.inf).softmax(dim=1)
+        y = pooled(real.sigmoid(), method, weights, mask)
+        moderate = (y > _LOWEST) & (y < _HIGHEST)
+        absent = (1 - y).where(moderate, 1.0).log()
+    present = y.where(moderate, 1.0).log()
+    if moderate.all():
+        return present, absent
+
+    clips, classes = (~moderate).nonzero(as_tuple=True)
+
+    def extremes(frames: Tensor) -> Tensor:  # each pair becomes a clip of one class
+        return frames[clips, :, classes, None]
+
+    on, off = _pool_logarithms(extremes(z), method, None if log_w is None else extremes(log_w), mask[clips])
+    return present.index_put((clips, classes), on[:, 0]), absent.index_put((clips, classes), off[:, 0])
+
+
+def _frame_loss(z: Tensor, targets: Tensor, mask: Tensor) -> Tensor:
+    """The mean cross-entropy of the real frames, given their `mask` on the host."""
+    z = fill_padding(z, send(mask, z.device))
+    losses = F.binary_cross_entropy_with_logits(z, targets, reduction="none")
+    real = send(mask.flatten().nonzero()[:, 0], z.device)
+    return losses.flatten(0, 1).index_select(0, real).mean()
+
+
+def _targets(name: str, labels: Tensor, like: Tensor, mask: Tensor | None = None) -> Tensor:
+    """`labels`, checked inside any `mask`, with the shape, type and device of `like`."""
+    labels = torch.as_tensor(labels)
+    if labels.shape != like.shape:
+        raise ValueError(f"{name} must have shape {tuple(like.shape)}; got {tuple(labels.shape)}")
+    if labels.dtype == torch.bool:
+        return send(labels, like.device).to(like.dtype)
+    targets = labels.to(like.dtype)
     if mask is not None:
-        targets = targets.where(mask, 0.0)
-    if not ((targets >= 0) & (targets <= 1)).all():
+        targets = fill_padding(targets, send(mask, targets.device))
+    if not within(targets, 0, 1):
         raise ValueError(f"{name} must lie in [0, 1]")
-    return targets
+    return send(targets, like.device)
