@@ -19,7 +19,9 @@ class TokenErrors(NamedTuple):
     @property
     def error_rate(self) -> float:
         """``(S + D + I) / tokens``; can exceed 1, and is NaN with no reference tokens."""
-        return (self.substitutions + self.deletions + self.insertions) / (self.tokens or math.nan)
+        if self.tokens == 0:
+            return math.nan
+        return (self.substitutions + self.deletions + self.insertions) / self.tokens
 
 
 def token_errors(estimate: Sequence[Sequence[int]], reference: Sequence[Sequence[int]]) -> TokenErrors:
@@ -32,9 +34,9 @@ def token_errors(estimate: Sequence[Sequence[int]], reference: Sequence[Sequence
     """
     if len(estimate) != len(reference):
         raise ValueError(f"the estimate has {len(estimate)} clips and the reference {len(reference)}")
-    edits = Counter(
-        edit.tag
-        for found, true in zip(estimate, reference, strict=True)
-        for edit in Levenshtein.editops([*map(int, true)], [*map(int, found)])
-    )
-    return TokenErrors(edits["replace"], edits["delete"], edits["insert"], sum(map(len, reference)))
+    edits: Counter[str] = Counter()
+    for found, true in zip(estimate, reference, strict=True):
+        operations = Levenshtein.editops(list(map(int, true)), list(map(int, found)))
+        edits.update([kind for kind, _, _ in operations.as_list()])
+    tokens = sum(len(true) for true in reference)
+    return TokenErrors(edits["replace"], edits["delete"], edits["insert"], tokens)

@@ -74,8 +74,21 @@ def count_errors(predicted: Any, truth: Any) -> Counts:
     """
     predicted, truth = decisions(predicted, truth)
     false_alarms, misses = predicted & ~truth, truth & ~predicted
-    substitutions = np.minimum(false_alarms.sum(axis=1), misses.sum(axis=1)).sum()
-    return Counts((predicted & truth).sum(0), false_alarms.sum(0), misses.sum(0), int(substitutions))
+    substitutions = np.minimum(_per_item(false_alarms), _per_item(misses)).sum()
+    hits = predicted & truth
+    return Counts(_per_class(hits), _per_class(false_alarms), _per_class(misses), int(substitutions))
+
+
+def _per_item(marks: np.ndarray) -> np.ndarray:
+    """``marks.sum(axis=1)``, several times as fast."""
+    narrowest = np.min_scalar_type(marks.shape[1])
+    return np.einsum("ic->i", marks.view(np.uint8), dtype=narrowest)
+
+
+def _per_class(marks: np.ndarray) -> np.ndarray:
+    """``marks.sum(axis=0)``, several times as fast."""
+    narrowest = np.min_scalar_type(len(marks))
+    return np.einsum("ic->c", marks.view(np.uint8), dtype=narrowest).astype(np.int64)
 
 
 def decisions(predicted: Any, truth: Any) -> tuple[np.ndarray, np.ndarray]:

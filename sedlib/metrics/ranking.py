@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sedlib.checks import scores_and_truth
+from sedlib.metrics.columns import columns
 from sedlib.metrics.counts import defined_mean
 
 
@@ -41,11 +42,44 @@ class Ranking:
 
 
 def ranking_metrics(scores: Any, truth: Any) -> Ranking:
-    """How well scores put positive items above negative ones; both are ``(items, class)``."""
-    from sklearn.metrics import average_precision_score, roc_auc_score  # slow to import
+    """How well scores put positive items above negative ones; both are ``(items, class)``.
 
+    The values are those of scikit-learn's ``average_precision_score`` and ``roc_auc_score``.
+    """
     scores, truth = scores_and_truth(scores, truth)
-    columns = list(zip(truth.T, scores.T, strict=True))
-    ap = [average_precision_score(t, s) if t.any() else math.nan for t, s in columns]
-    auc = [roc_auc_score(t, s) if t.any() and not t.all() else math.nan for t, s in columns]
-    return Ranking(np.array(ap), np.array(auc), np.flatnonzero(~truth.any(axis=0)).tolist())
+    ap, auc = np.full((2, scores.shape[1]), math.nan)
+    left_out = []
+    for label, (column, positive) in enumerate(zip(columns(scores), columns(truth), strict=True)):
+        if not positive.any():
+            left_out.append(label)
+            continue
+        hits, false_alarms = _curve(column, positive)
+        ap[label] = _average_precision(hits, false_alarms)
+        if false_alarms[-1] > 0:
+            auc[label] = _area_under_roc(hits, false_alarms)
+    return Ranking(ap, auc, left_out)
+
+
+def _curve(scores: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One class's hits and false alarms: first 0, and then at each distinct score, from the highest down."""
+    levels, items = np.unique(scores, return_counts=True)
+    positives = np.bincount(levels.searchsorted(np.sort(scores[truth])), minlength=len(levels))
+    hits, predicted = np.zeros((2, len(levels) + 1), dtype=np.int64)
+    hits[1:] = positives[::-1].cumsum()
+    predicted[1:] = items[::-1].cumsum()
+    return hits, predicted - hits
+
+
+def _average_precision(hits: np.ndarray, false_alarms: np.ndarray) -> float:
+    """``Σ (R_n - R_{n-1}) P_n``, added up in scikit-learn's order, so that the two round alike."""
+    precision = hits[1:] / (hits[1:] + false_alarms[1:])
+    recall = hits / hits[-1]
+    terms = np.diff(recall) * precision
+    return terms[::-1].copy().sum()
+
+
+def _area_under_roc(hits: np.ndarray, false_alarms: np.ndarray) -> float:
+    """The trapezoids under the curve. As in scikit-learn, a point between two equal steps is left out."""
+    kept = np.ones(len(hits), dtype=bool)
+    kept[2:-1] = (np.diff(hits[1:], 2) != 0) | (np.diff(false_alarms[1:], 2) != 0)
+    return float(np.trapezoid(hits[kept] / hits[-1], false_alarms[kept] / false_alarms[-1]))

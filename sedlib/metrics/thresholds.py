@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sedlib.checks import like, one_of, scores_and_truth
+from sedlib.metrics.columns import columns
 
 
 class _Cuts(NamedTuple):
@@ -44,10 +45,10 @@ def tune_thresholds(scores: Any, truth: Any, *, average: str = "micro") -> Any:
     """
     one_of("average", average, ("micro", "macro"))
     values, truth = scores_and_truth(scores, truth)
-    cuts = [_cuts(column, positive) for column, positive in zip(values.T, truth.T, strict=True)]
-    groups = [cuts] if average == "micro" else [[c] for c in cuts]
-    thresholds = np.array([t for group in groups for t in _best_micro_f1(group)], dtype=values.dtype)
-    return like(thresholds, scores)
+    cuts = [_cuts(*pair) for pair in zip(columns(values), columns(truth), strict=True)]
+    groups = [cuts] if average == "micro" else [[one] for one in cuts]  # the classes that share an F1
+    thresholds = np.concatenate([_best_micro_f1(group) for group in groups])
+    return like(thresholds.astype(values.dtype), scores)
 
 
 def _best_micro_f1(cuts: list[_Cuts]) -> list[float]:
@@ -65,13 +66,13 @@ def _best_micro_f1(cuts: list[_Cuts]) -> list[float]:
 def _cuts(scores: np.ndarray, truth: np.ndarray) -> _Cuts:
     """Predict nothing, or cut just under a positive item: any other cut only adds false alarms to these."""
     ranked = np.sort(scores)
-    levels, counts = (part[::-1] for part in np.unique(scores[truth], return_counts=True))
-    under = np.searchsorted(ranked, levels)
+    levels, counts = np.unique(scores[truth], return_counts=True)
+    under = np.searchsorted(ranked, levels)  # how many items score less than each level
     below = ranked[np.maximum(under - 1, 0)]
     middle = below / 2 + levels / 2
     thresholds = np.where(middle > below, middle, levels)  # neighbouring floats have nothing between them
     return _Cuts(
-        np.r_[np.nextafter(ranked[-1:], np.inf), thresholds],
-        np.r_[0, counts.cumsum()],
-        np.r_[0, len(ranked) - under],
+        np.concatenate([np.nextafter(ranked[-1:], np.inf), thresholds[::-1]]),
+        np.concatenate([[0], counts[::-1].cumsum()]),
+        np.concatenate([[0], len(ranked) - under[::-1]]),
     )

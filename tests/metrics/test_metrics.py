@@ -3,7 +3,7 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-from sklearn.metrics import f1_score, precision_score, recall_score
+from sklearn.metrics import average_precision_score, f1_score, precision_score, recall_score, roc_auc_score
 
 from sedlib import ranking_metrics
 from sedlib.event_metrics import boundary_errors, event_counts, segment_counts
@@ -75,6 +75,33 @@ def test_ranking_worked_by_hand_with_a_class_left_out():
     assert ranking.left_out == [1]
 
 
+@pytest.mark.parametrize("digits", [0, 2, 9])
+@pytest.mark.parametrize("shape", [(6, 70), (1100, 3)])
+def test_ranking_equals_scikit_learn_with_and_without_ties(shape, digits):
+    rng = np.random.default_rng(0)
+    truth = rng.random(shape) < 0.3
+    truth[0], truth[1] = True, False
+    scores = rng.normal(truth).round(digits)
+    ranking = ranking_metrics(scores, truth)
+    assert ranking.ap == pytest.approx(average_precision_score(truth, scores, average=None), abs=1e-12)
+    assert ranking.auc == pytest.approx(roc_auc_score(truth, scores, average=None), abs=1e-12)
+    shuffled = rng.permutation(len(truth))
+    assert ranking_metrics(np.exp(scores[shuffled]), truth[shuffled]).map == ranking.map
+
+
+def test_a_class_with_no_negative_item_has_no_auc():
+    ranking = ranking_metrics([[0.2], [0.7]], [[1], [1]])
+    assert ranking.map == 1 and math.isnan(ranking.mauc) and ranking.left_out == []
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (256, 256), (65_536, 1)])
+def test_counts_do_not_overflow(shape):
+    marks = np.ones(shape, dtype=bool)
+    assert count_errors(marks, marks).tp.tolist() == [shape[0]] * shape[1]
+    wrong = count_errors(np.hstack([marks, ~marks]), np.hstack([~marks, marks]))
+    assert wrong.substitutions == marks.size
+
+
 def test_d_prime_is_the_distance_between_two_unit_gaussians():
     truth = np.arange(100_000)[:, None] % 2
     scores = np.random.default_rng(0).normal(1.5 * truth)
@@ -91,3 +118,18 @@ def test_ordering_recovers_a_shuffled_chain():
     for shuffle in map(np.array, permutations(range(4))):
         order = order_confusions(chain[np.ix_(shuffle, shuffle)])
         assert shuffle[order].tolist() in ([0, 1, 2, 3], [3, 2, 1, 0])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_single_move_improves_the_order(seed):
+    matrix = np.random.default_rng(seed).poisson(0.7, (9, 9))
+
+    def cost(order):
+        return sum(matrix[a, b] * abs(i - j) for i, a in enumerate(order) for j, b in enumerate(order))
+
+    order = order_confusions(matrix)
+    assert sorted(order) == list(range(9))
+    for source, target in permutations(range(9), 2):
+        moved = order.copy()
+        moved.insert(target, moved.pop(source))
+        assert cost(moved) >= cost(order)
