@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sedlib.masks import Lengths, frame_mask
+from sedlib.masks import Lengths, at_least_float32, frame_counts, frame_mask
 
 
 def ctc_loss(logits: Tensor, sequences: Sequence[Sequence[int]], *, lengths: Lengths = None) -> Tensor:
@@ -32,19 +32,21 @@ def ctc_loss(logits: Tensor, sequences: Sequence[Sequence[int]], *, lengths: Len
     >>> ctc_loss(torch.zeros(1, 2, 2), [[0]]).mul(-2).exp()  # 00, 0- and -0, out of four paths
     tensor(0.7500)
     """
-    mask, blank = frame_mask(logits, lengths), logits.shape[2] - 1
-    frames = mask.sum(dim=(1, 2)).cpu()
+    frames = frame_counts(logits, lengths)
+    blank = logits.shape[2] - 1
     if len(sequences) != len(frames):
         raise ValueError(f"there are {len(frames)} clips and {len(sequences)} sequences")
     for clip, (sequence, count) in enumerate(zip(sequences, frames.tolist(), strict=True)):
-        if unknown := [token for token in sequence if token not in range(blank)]:
+        unknown = [token for token in sequence if token not in range(blank)]
+        if unknown:
             raise ValueError(f"clip {clip}: token {unknown[0]} is none of the {blank} tokens")
         if frames_needed(sequence) > count:
             raise ValueError(f"clip {clip}: {count} frames cannot emit its {len(sequence)} tokens")
-    z = logits.to(torch.promote_types(logits.dtype, torch.float32)).where(mask, 0.0)
+    z = at_least_float32(logits).where(frame_mask(logits, frames), 0.0)
     tokens = torch.tensor([token for sequence in sequences for token in sequence], dtype=torch.long)
     sizes = torch.tensor([len(sequence) for sequence in sequences])
-    total = F.ctc_loss(z.log_softmax(dim=2).transpose(0, 1), tokens.to(z.device), frames, sizes, blank, "sum")
+    log_probs = z.log_softmax(dim=2).transpose(0, 1)
+    total = F.ctc_loss(log_probs, tokens.to(z.device), frames, sizes, blank=blank, reduction="sum")
     return total / int(frames.sum())
 
 
@@ -63,7 +65,9 @@ def best_path(scores: Tensor) -> list[int]:
     >>> best_path(torch.eye(3)[[2, 0, 1, 2, 2, 1, 0, 0]])  # -AB--BAA
     [0, 1, 1, 0]
     """
-    return [token for token, _ in groupby(scores.argmax(dim=1).tolist()) if token != scores.shape[1] - 1]
+    blank = scores.shape[1] - 1
+    likeliest = scores.argmax(dim=1).tolist()
+    return [token for token, _ in groupby(likeliest) if token != blank]
 
 
 def match_boundaries(scores: Tensor) -> np.ndarray:

@@ -29,7 +29,10 @@ def forward_backward(
     time, count = len(scores), len(kinds)
     ahead = _backward(scores, kinds, optional)
     first = ahead[0] + scores[0][kinds]
-    first[1:][np.cumsum(~optional)[:-1] > 0] = -np.inf  # a path starts before any state that it cannot skip
+    for state in range(count):
+        if not optional[state]:  # a path cannot start beyond a state that it must not skip
+            first[state + 1 :] = -np.inf
+            break
     now = np.exp(first - first.max())
     now /= now.sum()
 
@@ -40,7 +43,9 @@ def forward_backward(
             if now[state] > _NEGLIGIBLE:
                 chances[t, kinds[state]] += now[state]
                 frames[state] += now[state]
-                for to in range(state, count if t + 1 < time else 0):
+                if t == time - 1:
+                    continue
+                for to in range(state, count):
                     move = scores[t + 1, kinds[to]] + ahead[t + 1, to] - ahead[t, state]
                     then[to] += now[state] * np.exp(move)
                     if to > state and not optional[to]:
@@ -53,10 +58,11 @@ def forward_backward(
 @_compile
 def _backward(scores: np.ndarray, kinds: np.ndarray, optional: np.ndarray) -> np.ndarray:
     """The log weight of all that follows each frame, given its state; ``(time, state)``."""
-    ahead, ending = np.empty((len(scores), len(kinds))), 0.0
+    ahead = np.full((len(scores), len(kinds)), -np.inf)
     for state in range(len(kinds) - 1, -1, -1):
-        ahead[-1, state] = ending
-        ending = ending if optional[state] else -np.inf
+        ahead[-1, state] = 0
+        if not optional[state]:  # a path cannot end before it
+            break
     for t in range(len(scores) - 1, 0, -1):
         leaving = -np.inf  # the weight of the paths that move on from the state
         for state in range(len(kinds) - 1, -1, -1):

@@ -7,6 +7,7 @@ model of the features, which is fitted afresh to the alignments of each batch.
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +16,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sedlib.labels import Event
-from sedlib.masks import Lengths, frame_mask
+from sedlib.masks import Lengths, frame_counts, host_mask, send
 
 RANGE = 80.0  # dB under a clip's loudest value; digital silence would otherwise decide the variances
 RIDGE = 1.0  # on the classes' spectra, in frames
 FLOOR = 0.01  # added to each variance of the standardised features
+_MOST_PRIOR = math.log(0.9 / 0.1)  # a class's mean probability counts up to 0.9
+_LOG_ZERO = -1e4  # finite, so that a class that no clip holds has a prior of 0
 
 
 class Chain(NamedTuple):
@@ -49,12 +52,13 @@ class Alignment(NamedTuple):
         events: list[Event] = []
         sounding = {}  # where each class's last event is
         for token, time in zip(sequence, (self.edges / frame_rate).tolist(), strict=True):
-            if token % 2 == 0:
-                sounding[token // 2] = len(events)
-                events.append(Event(time, time, token // 2))
-            else:
-                place = sounding[token // 2]
+            label, is_offset = divmod(token, 2)
+            if is_offset:
+                place = sounding[label]
                 events[place] = events[place]._replace(offset=time)
+            else:
+                sounding[label] = len(events)
+                events.append(Event(time, time, label))
         return events
 
 
@@ -64,9 +68,12 @@ def least_frames(sequence: Sequence[int], least: int) -> np.ndarray:
     That is `least` between an onset and an offset, 1 between two events of one class, and otherwise 0, since
     boundaries may coincide. With a `least` of 0, every state may be skipped.
     """
-    before, after = np.array(sequence[:-1], dtype=int), np.array(sequence[1:], dtype=int)
     frames = np.zeros(len(sequence) + 1, dtype=int)
-    frames[1:-1] = np.where(before % 2 == 0, least * (after % 2), min(least, 1) * (after == before - 1))
+    for state, (before, after) in enumerate(pairwise(sequence), 1):
+        if before % 2 == 0 and after % 2 == 1:  # an onset, and then an offset
+            frames[state] = least
+        elif before % 2 == 1 and after == before - 1:  # an offset, and then the same class's onset
+            frames[state] = min(least, 1)
     return frames
 
 
@@ -75,20 +82,39 @@ def chain_of(sequence: Sequence[int], classes: int, frames: int, least: int) -> 
 
     Each copy may be stayed in, so before any evidence an event's length is a sum of ``k`` like a gap's.
     """
+    sets, kinds = _distinct_rows(_active_classes(sequence, classes))
+    needed = least_frames(sequence, least)
+    while needed.sum() > frames:
+        least -= 1
+        needed = least_frames(sequence, least)
+    copies = np.maximum(needed, 1)
+    passed = np.repeat(np.arange(len(needed)), copies)
+    return Chain(sets, kinds[passed], passed, optional=needed[passed] == 0)
+
+
+def _active_classes(sequence: Sequence[int], classes: int) -> np.ndarray:
+    """1 for each class that is active in each state, ``(boundaries + 1, class)``."""
     steps = np.zeros((len(sequence) + 1, classes))
-    for place, token in enumerate(sequence, 1):
+    for state, token in enumerate(sequence, 1):
         if not 0 <= token < 2 * classes:
             raise ValueError(f"boundaries of {classes} classes run from 0 to {2 * classes - 1}; got {token}")
-        steps[place, token // 2] = 1 - 2 * (token % 2)
+        label, is_offset = divmod(token, 2)
+        steps[state, label] = -1 if is_offset else 1
     active = steps.cumsum(axis=0)
     if active.min() < 0 or active.max() > 1 or active[-1].any():
         raise ValueError(f"each class's boundaries must go onset, offset, and end on an offset: {sequence}")
-    while (needed := least_frames(sequence, least)).sum() > frames:
-        least -= 1
-    passed = np.repeat(np.arange(len(needed)), np.maximum(needed, 1))
-    rows: dict[bytes, int] = {}
-    kinds = np.array([rows.setdefault(row.tobytes(), len(rows)) for row in active])
-    return Chain(active[np.unique(kinds, return_index=True)[1]], kinds[passed], passed, needed[passed] == 0)
+    return active
+
+
+def _distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row once, in order of first appearance; and which of those each of the `rows` is."""
+    distinct: list[np.ndarray] = []
+    places: dict[bytes, int] = {}
+    for row in rows:
+        if row.tobytes() not in places:
+            places[row.tobytes()] = len(distinct)
+            distinct.append(row)
+    return np.array(distinct), np.array([places[row.tobytes()] for row in rows])
 
 
 @torch.no_grad()
@@ -131,36 +157,56 @@ def realign(
     >>> realign(logits, [[0, 1]])[0].edges.round(2).tolist()
     [1.0, 3.0]
     """
-    from sedlib.alignment.kernel import forward_backward  # slow to import
-
-    mask = frame_mask(logits, lengths)[..., 0].cpu()
+    real = host_mask(logits, lengths)[..., 0]
     if len(sequences) != len(logits):
         raise ValueError(f"{len(logits)} clips need as many sequences; got {len(sequences)}")
-    sizes, z = mask.sum(dim=1).tolist(), logits.cpu().double()[mask]
-    chains = [chain_of(s, z.shape[1], size, least) for s, size in zip(sequences, sizes, strict=True)]
+    sizes = real.sum(dim=1).tolist()
+    classes = logits.shape[2]
+    chains = [chain_of(one, classes, size, least) for one, size in zip(sequences, sizes, strict=True)]
     sets = [torch.from_numpy(chain.sets) for chain in chains]
-    held = torch.cat([rows.any(dim=0).expand(size, -1) for rows, size in zip(sets, sizes, strict=True)])
-    on, off = (F.logsigmoid(sign * z).where(held | (not wary), -1e4).logsumexp(dim=0) for sign in (1, -1))
-    z = z - prior * (on - off).clamp_max(math.log(0.9 / 0.1))
-    own = [clip @ rows.T for clip, rows in zip(z.split(sizes), sets, strict=True)]
 
-    def aligned(scores: list[Tensor]) -> list[Alignment]:
-        found = []
-        for chain, rows, score in zip(chains, sets, scores, strict=True):
-            chances, frames = forward_backward(score.numpy(), chain.kinds, chain.optional)
-            active = (torch.from_numpy(chances) @ rows).clamp_max(1)
-            found.append(Alignment(active, np.bincount(chain.passed, frames).cumsum()[:-1]))
+    z = logits.cpu().double()[real]  # the clips' real frames, end to end
+    z = z - prior * _mean_logit(z, sets, sizes, wary)
+    by_network = [clip @ rows.T for clip, rows in zip(z.split(sizes), sets, strict=True)]
+    found = [_aligned(chain, scores) for chain, scores in zip(chains, by_network, strict=True)]
+    if spectra is None or not z.isfinite().all():
         return found
 
-    found = aligned(own)
-    if spectra is not None and z.isfinite().all():
-        x = spectra.cpu().double()[mask]
-        x = torch.cat([clip - clip.mean(dim=0) for clip in x.split(sizes)])
-        x = x / x.std(dim=0, correction=0).clamp_min(1e-3)
-        for _ in range(refits):
-            heard = _likelihoods(x, torch.cat([each.active for each in found]), sets, sizes)
-            found = aligned([a + trust * b for a, b in zip(heard, own, strict=True)])
+    x = _standardised(spectra.cpu().double()[real], sizes)
+    for _ in range(refits):
+        active = torch.cat([alignment.active for alignment in found])
+        by_spectra = _likelihoods(x, active, sets, sizes)
+        found = [
+            _aligned(chain, heard + trust * scores)
+            for chain, heard, scores in zip(chains, by_spectra, by_network, strict=True)
+        ]
     return found
+
+
+def _mean_logit(z: Tensor, sets: list[Tensor], sizes: list[int], wary: bool) -> Tensor:
+    """``logit(ȳ_c)``, ``(class,)``, over all frames of `z`, or if `wary` over the clips that hold ``c``."""
+    log_on, log_off = F.logsigmoid(z), F.logsigmoid(-z)
+    if wary:
+        clip_holds = torch.stack([rows.any(dim=0) for rows in sets])
+        counted = clip_holds.repeat_interleave(torch.tensor(sizes), dim=0)
+        log_on, log_off = log_on.where(counted, _LOG_ZERO), log_off.where(counted, _LOG_ZERO)
+    return (log_on.logsumexp(dim=0) - log_off.logsumexp(dim=0)).clamp_max(_MOST_PRIOR)
+
+
+def _aligned(chain: Chain, scores: Tensor) -> Alignment:
+    """One clip's alignment, from each frame's score for each of the chain's sets, ``(time, kind)``."""
+    from sedlib.alignment.kernel import forward_backward  # slow to import
+
+    chances, frames = forward_backward(scores.numpy(), chain.kinds, chain.optional)
+    active = torch.from_numpy(chances) @ torch.from_numpy(chain.sets)
+    between_boundaries = np.bincount(chain.passed, weights=frames)
+    return Alignment(active.clamp_max(1), edges=between_boundaries.cumsum()[:-1])
+
+
+def _standardised(x: Tensor, sizes: list[int]) -> Tensor:
+    """Frames, ``(frames, band)``, less the mean of their clip, and over the deviation of the batch."""
+    centred = torch.cat([clip - clip.mean(dim=0) for clip in x.split(sizes)])
+    return centred / centred.std(dim=0, correction=0).clamp_min(1e-3)
 
 
 def realigned_targets(
@@ -188,11 +234,15 @@ def frame_spectra(features: Tensor, stride: int, *, lengths: Lengths = None) -> 
 
     A feature frame is centred on its start, so each is first averaged with the next.
     """
-    sizes = frame_mask(features, lengths).sum(dim=1)
-    places = torch.arange(-(-features.shape[1] // stride) * stride + 1, device=features.device)
-    x = features.take_along_dim(torch.minimum(places, sizes - 1)[..., None], dim=1)
-    x = torch.maximum(x, x.amax(dim=(1, 2), keepdim=True) - RANGE)
-    return ((x[:, :-1] + x[:, 1:]) / 2).unflatten(1, (-1, stride)).mean(dim=2)
+    last = send(frame_counts(features, lengths), features.device)[:, None] - 1
+    time = math.ceil(features.shape[1] / stride)
+    places = torch.arange(time * stride + 1, device=features.device)
+    clips = torch.arange(len(features), device=features.device)[:, None]
+    x = features[clips, torch.minimum(places, last)]  # each clip's last frame stands in for what follows it
+    loudest = x.amax(dim=(1, 2), keepdim=True)
+    x = torch.maximum(x, loudest - RANGE)
+    centred = (x[:, :-1] + x[:, 1:]) / 2
+    return centred.unflatten(1, (time, stride)).mean(dim=2)
 
 
 def widened(active: Tensor) -> Tensor:
@@ -201,20 +251,25 @@ def widened(active: Tensor) -> Tensor:
     An alignment rounds a boundary to the nearest edge, and a frame label marks any frame that an event
     touches: on average that is half a frame further out.
     """
-    before, after = torch.cat([active[:1], active[:-1]]), torch.cat([active[1:], active[-1:]])
-    return (active + ((before - active).relu() + (after - active).relu()) / 2).clamp_max(1)
+    before = torch.cat([active[:1], active[:-1]])
+    after = torch.cat([active[1:], active[-1:]])
+    just_ended = (before - active).relu()
+    about_to_start = (after - active).relu()
+    return (active + (just_ended + about_to_start) / 2).clamp_max(1)
 
 
 def _likelihoods(x: Tensor, active: Tensor, sets: list[Tensor], sizes: list[int]) -> list[Tensor]:
     """Fit ``x_i ~ N(b + a_i W, Σ)``; then each clip's ``log p(x_i | set)``, less what all sets share."""
     used = active.any(dim=0)  # of thousands of classes, a batch holds few
-    a = F.pad(active[:, used], (0, 1), value=1.0)
+    a = F.pad(active[:, used], (0, 1), value=1.0)  # the column of ones makes b the last row of W
     weights = torch.linalg.solve(a.T @ a + RIDGE * torch.eye(a.shape[1]), a.T @ x)
     residual = x - a @ weights
     covariance = residual.T @ residual / len(x) + FLOOR * torch.eye(x.shape[1])
     filters = torch.linalg.solve(covariance, weights.T)
-    overlaps, scores = weights @ filters, []
-    for clip, rows in zip((x @ filters).split(sizes), sets, strict=True):
-        rows = F.pad(rows[:, used], (0, 1), value=1.0)
-        scores.append(clip @ rows.T - ((rows @ overlaps) * rows).sum(dim=1) / 2)
+    overlaps = weights @ filters
+    scores = []
+    for filtered, rows in zip((x @ filters).split(sizes), sets, strict=True):
+        a = F.pad(rows[:, used], (0, 1), value=1.0)
+        squared_means = ((a @ overlaps) * a).sum(dim=1)  # μ Σ⁻¹ μ for each set's mean spectrum μ
+        scores.append(filtered @ a.T - squared_means / 2)  # the first term is x_i Σ⁻¹ μ
     return scores

@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sedlib.checks import check_count, one_of
-from sedlib.masks import Lengths, frame_mask
+from sedlib.masks import Lengths, at_least_float32, frame_counts
 
 FLOOR = 1e-7  # boundary probabilities are clamped to [FLOOR, 1 - FLOOR]
 RULES = ("delta", "product")
@@ -92,11 +92,14 @@ def ctl_loss(
     one_of("reduction", reduction, ("none", "mean"))
     one_of("rule", rule, RULES)
     check_count("max_concurrence", max_concurrence)
-    frames = frame_mask(probs, lengths).cpu().numpy().sum(axis=(1, 2))
+    frames = frame_counts(probs, lengths).contiguous().numpy()
     tokens, starts = _flatten(sequences, frames, probs.shape[2], max_concurrence)
-    probs = probs.to(torch.promote_types(probs.dtype, torch.float32))
+    probs = at_least_float32(probs)
     losses = _Kernel.apply(probs, frames, tokens, starts, max_concurrence, rule == "product")
-    return losses if reduction == "none" else losses.sum() / int((frames + 1).sum())
+    if reduction == "none":
+        return losses
+    edges = int((frames + 1).sum())
+    return losses.sum() / edges
 
 
 def _flatten(
@@ -106,11 +109,16 @@ def _flatten(
     if len(sequences) != len(frames):
         raise ValueError(f"there are {len(frames)} clips and {len(sequences)} sequences")
     sizes = np.array([len(sequence) for sequence in sequences], dtype=np.int64)
-    starts, tokens = np.r_[0, sizes.cumsum()], np.fromiter(chain.from_iterable(sequences), dtype=float)
-    for place in np.flatnonzero((tokens < 0) | (tokens >= 2 * classes) | (tokens != tokens.round())):
+    starts = np.concatenate([[0], sizes.cumsum()])
+    tokens = np.fromiter(chain.from_iterable(sequences), dtype=float, count=starts[-1])
+    unknown = (tokens < 0) | (tokens >= 2 * classes) | (tokens != tokens.round())
+    if unknown.any():
+        place = unknown.argmax()
         clip = np.searchsorted(starts, place, side="right") - 1
         raise ValueError(f"clip {clip}: boundary {tokens[place]:g} belongs to none of the {classes} classes")
-    for clip in np.flatnonzero(sizes > max_concurrence * (frames + 1)):
+    crowded = sizes > max_concurrence * (frames + 1)
+    if crowded.any():
+        clip = crowded.argmax()
         raise ValueError(
             f"clip {clip}: {frames[clip]} frames cannot emit {sizes[clip]} boundaries with "
             f"max_concurrence={max_concurrence}; raise it, or the frame rate"
@@ -128,7 +136,8 @@ class _Kernel(torch.autograd.Function):
         losses, gradient = losses_and_gradient(values, FLOOR, threads, *labels_and_options)
         if torch.get_num_threads() != threads:  # numba resets it on starting up
             torch.set_num_threads(threads)
-        for clip in np.flatnonzero(np.isnan(losses)):
+        if np.isnan(losses).any():
+            clip = np.isnan(losses).argmax()
             raise ValueError(f"clip {clip}: probs must lie in [0, 1]; apply a sigmoid to logits first")
         ctx.save_for_backward(torch.from_numpy(gradient).to(probs.device))
         return torch.from_numpy(losses).to(probs)
