@@ -164,6 +164,9 @@ HALF = torch.full((2, 3, 1), 0.5)
         (lambda: pool(HALF, "max", weights=HALF), "no other method"),
         (lambda: pool(HALF, "attention", weights=-HALF), "not negative"),
         (lambda: pool(4 * HALF, "max"), "sigmoid"),
+        (lambda: pool(HALF * math.nan, "average"), "sigmoid"),
+        (lambda: pool(HALF, "attention", weights=HALF * math.inf), "finite"),
+        (lambda: strong_loss(HALF, -HALF, lengths=[3, 1]), r"in \[0, 1\]"),
         (lambda: pool(HALF[0], "max"), "batch, time, class"),
         (lambda: pool(HALF, "max", lengths=[3, 0]), "from 1 to 3"),
         (lambda: pool(HALF, "max", lengths=[3, 4]), "from 1 to 3"),
@@ -176,13 +179,40 @@ def test_bad_arguments_are_named(call, message):
         call()
 
 
-@pytest.mark.parametrize("shift", [-200, -15, 0, 15, 25, 200])
-def test_linear_softmax_over_many_classes_is_that_of_each_half(shift):
-    torch.manual_seed(0)
-    logits, tags = (2 * torch.randn(2, 9, 120) + shift).requires_grad_(), torch.rand(2, 120) < 0.5
-    whole = mil_loss(logits, tags, "linear", lengths=[9, 4])
-    halves = zip(logits.double().chunk(2, dim=2), tags.chunk(2, dim=1), strict=True)
-    expected = sum(mil_loss(z, t, "linear", lengths=[9, 4]) for z, t in halves).float() / 2
-    torch.testing.assert_close(whole, expected)
-    gradients = (240 * torch.autograd.grad(loss, logits)[0] for loss in (whole, expected))
-    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
+@every_method
+@pytest.mark.parametrize("shift", [-200, -15, 0, 5, 15, 200, torch.linspace(-120, 120, 120)])
+@pytest.mark.parametrize("lengths", [None, [9, 4]])
+def test_the_loss_over_many_classes_is_that_of_each_half(method, shift, lengths):
+    """Each half has too few classes for the shortcuts, and is computed in float64."""
+    logits, attention = (2 * random(0, (2, 9, 120)) + shift).float(), 30 * random(1, (2, 9, 120)).float()
+    tags = random(2, (2, 120)) > 0
+    if lengths:
+        logits[1, 4:] = attention[1, 4:] = math.nan
+    inputs = [logits.requires_grad_(), attention.requires_grad_()]
+
+    def loss(classes, dtype):
+        z, a = logits[..., classes].to(dtype), only_for_attention(method, attention[..., classes])
+        return mil_loss(z, tags[:, classes], method, attention_logits=a, lengths=lengths)
+
+    whole = loss(slice(None), torch.float32)
+    halves = (loss(slice(60), torch.float64) + loss(slice(60, None), torch.float64)) / 2
+    torch.testing.assert_close(whole, halves.float())
+    found, expected = (torch.autograd.grad(240 * x, inputs, materialize_grads=True) for x in (whole, halves))
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-3)
+
+
+@every_method
+@pytest.mark.parametrize("scale", [0.0, 1e-30, 1e-9, 1.0, 3.0])
+@pytest.mark.parametrize("time", [1, 11, 16])
+def test_pooling_many_classes_is_pooling_each_half(method, scale, time):
+    probs = (scale * random(0, (2, time, 120)).sigmoid()).clamp_max(1).float().requires_grad_()
+    weights = (random(1, (2, time, 120)).sigmoid() * (3e38 if scale > 1 else 1e-20)).float()
+
+    def pooled(classes):
+        chosen = only_for_attention(method, weights[..., classes])
+        return pool(probs[..., classes], method, weights=chosen, lengths=[time, 1 + time // 2])
+
+    whole, halves = pooled(slice(None)), torch.cat([pooled(slice(60)), pooled(slice(60, None))], dim=1)
+    assert whole.min() >= 0 and whole.max() <= 1
+    torch.testing.assert_close(whole, halves, atol=0, rtol=1e-5)
+    torch.testing.assert_close(*(torch.autograd.grad(y.sum(), probs)[0] for y in (whole, halves)))
