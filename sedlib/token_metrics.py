@@ -37,6 +37,6 @@ def token_errors(estimate: Sequence[Sequence[int]], reference: Sequence[Sequence
     edits: Counter[str] = Counter()
     for found, true in zip(estimate, reference, strict=True):
         operations = Levenshtein.editops(list(map(int, true)), list(map(int, found)))
-        edits.update([kind for kind, _, _ in operations.as_list()])
+        edits.update([operation[0] for operation in operations.as_list()])
     tokens = sum(len(true) for true in reference)
     return TokenErrors(edits["replace"], edits["delete"], edits["insert"], tokens)

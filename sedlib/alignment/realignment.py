@@ -50,7 +50,7 @@ class Alignment(NamedTuple):
     def events(self, sequence: Sequence[int], frame_rate: float) -> list[Event]:
         """The events of the sequence that was aligned, in its order of onsets, with times in seconds."""
         events: list[Event] = []
-        sounding = {}  # where each class's last event is
+        sounding: dict[int, int] = {}  # where each class's last event is
         for token, time in zip(sequence, (self.edges / frame_rate).tolist(), strict=True):
             label, is_offset = divmod(token, 2)
             if is_offset:
