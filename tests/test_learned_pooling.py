@@ -85,3 +85,13 @@ def test_only_what_is_named_is_learned_and_each_class_has_its_own():
 def test_settings_that_would_be_ignored_or_make_no_sense_are_refused(settings, message):
     with pytest.raises(ValueError, match=message):
         Recipe(**settings)
+
+
+def test_a_sigma_that_is_learned_on_another_device_smooths_alike():
+    class Elsewhere(torch.Tensor):
+        is_cpu = False
+
+    sigma = torch.tensor([0.7, 2.1], dtype=torch.float64, requires_grad=True)
+    here = gaussian_smooth(LOGITS, sigma, lengths=[30, 4, 17])
+    there = gaussian_smooth(LOGITS, sigma.as_subclass(Elsewhere), lengths=[30, 4, 17])
+    torch.testing.assert_close(there.as_subclass(torch.Tensor), here, atol=1e-12, rtol=0)
