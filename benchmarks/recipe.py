@@ -5,6 +5,7 @@ Run `make data`, and then `python benchmarks/recipe.py`. It takes about a quarte
 
 import tempfile
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -16,6 +17,7 @@ from sedlib.data import load_corpus
 from sedlib.data.export import export
 from sedlib.detection import detect_files
 from sedlib.fitting import fit
+from sedlib.fitting.command import RECIPE
 from sedlib.recipe import Recipe
 from sedlib.scoring import evaluate
 
@@ -35,7 +37,8 @@ def plainly(recipe):
     def loss(out, batch, _):
         return recipe.loss_of(out._replace(logits=out.logits.chunk(2, dim=2)[0]), batch)
 
-    yield patch.dict("sedlib.objectives.LOSSES", mixed=loss)  # by name: a worker would get a copy of the dict
+    plain = replace(RECIPE.objective, function=loss)
+    yield patch.dict("sedlib.objectives.LOSSES", mixed=plain)  # by name: a worker would get a copy
     yield patch("sedlib.tuning.GUESSED", ())
     yield patch("sedlib.tuning.lasting", lambda probs: np.zeros(probs[0].shape[1], dtype=bool))
     yield patch("sedlib.tuning._clip_scores", lambda probs: pool(probs, recipe.pooling)[0].numpy())

@@ -105,7 +105,8 @@ def _aligned(
     corpus = folder_corpus(folder, mel, stride, seed=seed, splits=[])
     split = corpus.splits["train"]
     assert isinstance(split, Recordings)
-    ordered = {part.path: split[i] for i, part in enumerate(split.excerpts) if split[i].known == "order"}
+    clips = {part.path: split[i] for i, part in enumerate(split.excerpts)}
+    ordered = {name: clip for name, clip in clips.items() if clip.known == "order"}
     _check_clips(ordered, folder, stride)
     recipe = replace(suited_recipe(recipe, corpus, folder, say), **changes)
     watched = Clips([split[0]], len(corpus.classes))  # training must validate, and nothing depends on it

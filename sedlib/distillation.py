@@ -56,8 +56,10 @@ class Teacher:
 
     def __call__(self, clip: Tensor) -> list[Tensor]:
         """A distribution for each frame and group: ``(frames, objects)``, then ``(frames, scenes)``."""
-        scenes = [self.scenes(clip.mean(dim=0, keepdim=True)).expand(len(clip), -1)] if self.scenes else []
-        return [self.objects(clip - self.usual), *scenes]
+        groups = [self.objects(clip - self.usual)]
+        if self.scenes:
+            groups.append(self.scenes(clip.mean(dim=0, keepdim=True)).expand(len(clip), -1))
+        return groups
 
 
 @dataclass(frozen=True)
@@ -122,9 +124,8 @@ def distil(
         losses = []
         for step in range(start, stop):
             rng = np.random.default_rng([seed, step])
-            indices, turns = (
-                rng.integers(n, size=recipe.batch_size).tolist() for n in (len(training.targets), length)
-            )
+            indices = rng.integers(len(training.targets), size=recipe.batch_size).tolist()
+            turns = rng.integers(length, size=recipe.batch_size).tolist()
             loss = training.divergence(network, indices, turns, frames).sum(dim=1).mean()
             network.zero_grad()
             loss.backward()

@@ -10,9 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sedlib.checks import one_of
-from sedlib.ctc import best_path, match_boundaries
 from sedlib.data.batches import collate
-from sedlib.data.corpus import Clip, Split
+from sedlib.data.corpus import AnyClip, Split, TaggedClip
 from sedlib.event_metrics import boundary_errors, event_counts
 from sedlib.labels import (
     Event,
@@ -26,7 +25,7 @@ from sedlib.labels import (
 from sedlib.metrics import Counts, count_errors
 from sedlib.metrics.thresholds import tune_thresholds
 from sedlib.models.crnn import CRNN, TaggedOutputs
-from sedlib.objectives import CTC_LOSSES, class_count
+from sedlib.objectives import LOSSES, Decoder
 from sedlib.pooling import pool, pool_segments
 from sedlib.recipe import Recipe
 from sedlib.token_metrics import TokenErrors, token_errors
@@ -41,6 +40,9 @@ class Predictions:
 
     `logits` and `attention_logits` hold a ``(time, class)`` tensor a clip, at `frame_rate` frames a second.
     Clips and 1 s segments are scored by `pooling` their frames (section 3.2.3), in float64.
+
+    Clips with only tags have no times to score. Each tag is listed as an event of no length, which counts
+    for tagging alone.
 
     `loss` says how to read the logits. Under ``"ctc_labels"`` they have one more column, for the blank, and
     under ``"ctc"`` a column for each boundary as well; see `probs`.
@@ -58,6 +60,11 @@ class Predictions:
     clip_probs: Tensor | None = None
 
     @property
+    def decoder(self) -> Decoder:
+        """How the `loss` has its logits read."""
+        return LOSSES[self.loss].decoder
+
+    @property
     def segment_frames(self) -> int:
         """The whole number of frames that is nearest to 1 s."""
         return max(1, round(self.frame_rate))
@@ -70,11 +77,7 @@ class Predictions:
     @cached_property
     def probs(self) -> list[Tensor]:
         """Each clip's frame probabilities. CTC over boundaries has only 0 and 1, from its matched pairs."""
-        if self.loss == "ctc":
-            return [torch.from_numpy(match_boundaries(logits)).double() for logits in self.logits]
-        if self.loss == "ctc_labels":
-            return [logits.double().softmax(dim=1)[:, :-1] for logits in self.logits]
-        return [logits.double().sigmoid() for logits in self.logits]
+        return [self.decoder.probs(logits) for logits in self.logits]
 
     @cached_property
     def weights(self) -> Sequence[Tensor | None]:
@@ -84,31 +87,40 @@ class Predictions:
         return [logits.double().softmax(dim=0) for logits in self.attention_logits]
 
     @cached_property
+    def tagging(self) -> tuple[np.ndarray, np.ndarray]:
+        """The clips' scores and tags, ``(clips, class)``."""
+        scores = self.clip_probs
+        if scores is None:
+            pooled = []
+            for probs, weights in zip(self.probs, self.weights, strict=True):
+                pooled.append(
+                    pool(probs[None], self.pooling, weights=None if weights is None else weights[None])
+                )
+            scores = torch.cat(pooled)
+        return scores.numpy(), np.stack([events_to_tags(events, scores.shape[1]) for events in self.events])
+
+    @cached_property
     def items(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """Scores and truth, ``(items, class)``, at the levels ``tagging``, ``segment`` and ``frame``."""
-        frames, given = self.segment_frames, {}
-        if self.clip_probs is not None:
-            tags = [events_to_tags(events, self.clip_probs.shape[1]) for events in self.events]
-            given = {"tagging": (self.clip_probs.numpy(), np.stack(tags))}
         if not self.logits:
-            return given
-        levels: dict[str, list] = {"tagging": [], "segment": [], "frame": []}
+            return {} if self.clip_probs is None else {"tagging": self.tagging}
+        frames = self.segment_frames
+        segment_scores, segment_truth, frame_truth = [], [], []
         for probs, weights, events in zip(self.probs, self.weights, self.events, strict=True):
             time, classes = probs.shape
             active = events_to_frames(events, time, classes, self.frame_rate)
-            clip = pool(probs[None], self.pooling, weights=None if weights is None else weights[None])
-            segments = pool_segments(probs, self.pooling, frames, weights=weights)
-            levels["tagging"].append((clip, events_to_tags(events, classes)[None]))
-            levels["segment"].append((segments, np.logical_or.reduceat(active, range(0, time, frames))))
-            levels["frame"].append((probs, active))
+            frame_truth.append(active)
+            segment_truth.append(np.logical_or.reduceat(active, range(0, time, frames)))
+            segment_scores.append(pool_segments(probs, self.pooling, frames, weights=weights))
         return {
-            level: (torch.cat([s for s, _ in pairs]).numpy(), np.concatenate([t for _, t in pairs]))
-            for level, pairs in levels.items()
-        } | given
+            "tagging": self.tagging,
+            "segment": (torch.cat(segment_scores).numpy(), np.concatenate(segment_truth)),
+            "frame": (torch.cat(self.probs).numpy(), np.concatenate(frame_truth)),
+        }
 
     def only(self, classes: Sequence[int]) -> "Predictions":
         """Some of the classes, numbered afresh, on the clips that hold any of them. Not for CTC."""
-        scores, tags = self.items["tagging"]
+        scores, tags = self.tagging
         rows, columns = np.flatnonzero(tags[:, classes].any(axis=1)), list(classes)
         events = [keep_classes(self.events[row], classes) for row in rows]
 
@@ -123,17 +135,24 @@ class Predictions:
         """The best thresholds for these clips' ``"tags"``, ``"segments"`` or ``"frames"``; ``(class,)``."""
         one_of("on", on, TUNINGS)
         level, average = TUNINGS[on]
-        if self.loss == "ctc":  # its decisions are already made (section 4.2)
-            return np.full(self.items[level][0].shape[1], 0.5)
-        return tune_thresholds(*self.items[level], average=average)
+        scores, truth = self._level(level)
+        if self.decoder.boundaries:
+            return np.full(scores.shape[1], 0.5)
+        return tune_thresholds(scores, truth, average=average)
 
     def counts(self, level: str, thresholds: np.ndarray | float) -> Counts:
         """The errors at one of the levels of `items`, or at the level ``event``."""
         if level == "event":
             return event_counts(self.detect(thresholds), self.timed_events, self.probs[0].shape[1])
-        one_of("level", level, [*self.items, "event"])
-        scores, truth = self.items[level]
+        scores, truth = self._level(level)
         return count_errors(scores >= thresholds, truth)
+
+    def _level(self, level: str) -> tuple[np.ndarray, np.ndarray]:
+        """One of the `items`. Tagging does not wait for the others, which cost far more."""
+        if level == "tagging":
+            return self.tagging
+        one_of("level", level, [*self.items, "event"])
+        return self.items[level]
 
     def detect(self, thresholds: np.ndarray | float) -> list[list[Event]]:
         """Each clip's runs of frames at or above the thresholds, with no smoothing."""
@@ -145,10 +164,7 @@ class Predictions:
         A network with no blank is given one with a probability of 0.5 (section 3.1.3). A path has one class a
         frame, so it suits sounds that do not overlap. CTC over boundaries gives its onsets.
         """
-        if self.loss not in CTC_LOSSES:
-            return [best_path(F.pad(logits, (0, 1))) for logits in self.logits]
-        paths = [best_path(logits) for logits in self.logits]
-        return [sequence_to_labels(path) for path in paths] if self.loss == "ctc" else paths
+        return [self.decoder.labels(logits) for logits in self.logits]
 
     def token_errors(self) -> TokenErrors:
         """The errors of `decode`, against the reference events in order of onset."""
@@ -161,14 +177,15 @@ class Predictions:
 
 @torch.no_grad()
 def predict(
-    model: CRNN, clips: Sequence[Clip] | Split, recipe: Recipe, frame_rate: float, *, frames: bool = True
+    model: CRNN, clips: Sequence[AnyClip] | Split, recipe: Recipe, frame_rate: float, *, frames: bool = True
 ) -> tuple[Predictions, float]:
     """Run a network on clips of `frame_rate` feature frames a second; returns its output and mean loss.
 
     Without `frames`, only the clips' scores are kept: AudioSet's frames would fill the memory.
     """
     model.eval()
-    stride, classes = model.architecture.stride, class_count(recipe.loss, model.classify.out_features)
+    stride, decoder = model.architecture.stride, recipe.objective.decoder
+    classes = recipe.objective.class_count(model.classify.out_features)
     logits, attention, events, clip_probs, total = [], [], [], [], 0.0
     reading = frame_rate / stride, recipe.scoring, recipe.loss
     for start in range(0, len(clips), recipe.batch_size):
@@ -176,14 +193,14 @@ def predict(
         batch = collate(part, classes, frame_rate, stride).to(model.mean.device)
         outputs = model.outputs(batch.features, batch.lengths)
         total += recipe.loss_of(outputs, batch).item() * len(part)
-        own = outputs.logits[..., : classes if recipe.loss == "mixed" else None]
+        own = decoder.kept(outputs.logits, classes)
         weighed = outputs.attention_logits if recipe.scoring == "attention" else None
-        events += [clip.events for clip in part]
+        events += [reference_events(clip) for clip in part]
         if isinstance(outputs, TaggedOutputs):
             clip_probs.append(outputs.clip_logits.double().sigmoid().cpu())
-        elif not frames and recipe.loss in CTC_LOSSES:
+        elif not frames and decoder.blank:
             found = Predictions(_unpadded(own, outputs.lengths), None, events[start:], *reading)
-            clip_probs.append(torch.from_numpy(found.items["tagging"][0]))
+            clip_probs.append(torch.from_numpy(found.tagging[0]))
         elif not frames:
             weights = None if weighed is None else weighed.double().softmax(dim=1)
             scores = pool(own.double().sigmoid(), recipe.scoring, weights=weights, lengths=outputs.lengths)
@@ -193,6 +210,13 @@ def predict(
             attention += _unpadded(weighed, outputs.lengths)
     given = torch.cat(clip_probs) if clip_probs else None
     return Predictions(logits, attention or None, events, *reading, given), total / len(clips)
+
+
+def reference_events(clip: AnyClip) -> list[Event]:
+    """What a clip is scored against. A tag has no length, and so counts for tagging alone."""
+    if isinstance(clip, TaggedClip):
+        return [Event(0.0, 0.0, label) for label in sorted(clip.tags)]
+    return clip.events
 
 
 def average_predictions(several: Sequence[Predictions]) -> Predictions:
@@ -206,9 +230,11 @@ def average_predictions(several: Sequence[Predictions]) -> Predictions:
         logits.append(present - absent)
     weights = zip(*(found.attention_logits or () for found in several), strict=True)
     attention = [torch.stack(versions).log_softmax(dim=1).logsumexp(dim=0) for versions in weights]
-    clips = torch.from_numpy(np.mean([found.items["tagging"][0] for found in several], axis=0))
+    clips = torch.from_numpy(np.mean([found.tagging[0] for found in several], axis=0))
     return replace(several[0], logits=logits, attention_logits=attention or None, clip_probs=clips)
 
 
 def _unpadded(frames: Tensor | None, lengths: Tensor) -> list[Tensor]:
-    return [] if frames is None else [clip[:size] for clip, size in zip(frames.cpu(), lengths, strict=True)]
+    if frames is None:
+        return []
+    return [clip[:size] for clip, size in zip(frames.cpu(), lengths.tolist(), strict=True)]

@@ -9,12 +9,11 @@ from tqdm import trange
 from sedlib.ctc import frames_needed
 from sedlib.data import CORPORA, corpus_contents, load_corpus
 from sedlib.data.large.index import Index, save_indices
-from sedlib.data.large.model_labelled import FILE, clip_names, labels_file
+from sedlib.data.large.model_labelled import FILE, labels_file
 from sedlib.evaluation import predict
 from sedlib.features import Mel
 from sedlib.labels import Event, events_to_sequence, frames_to_events
 from sedlib.models.crnn import CRNN
-from sedlib.objectives import CTC_LOSSES, class_count
 from sedlib.recipe import Recipe
 from sedlib.storage import check_output
 
@@ -75,9 +74,9 @@ def label_corpus(
         raise ValueError(f"{name} is model-labelled already; label the corpus that it came from")
     corpus = load_corpus(name, mel=mel)
     classes = len(corpus.classes)
-    if recipe.loss in CTC_LOSSES or recipe.t_operator:
+    if recipe.objective.decoder.blank or recipe.t_operator:
         raise ValueError("the network must be trained to score frames, and so not by CTC or a t-operator")
-    if class_count(recipe.loss, model.classify.out_features) != classes:
+    if recipe.objective.class_count(model.classify.out_features) != classes:
         raise ValueError(f"the network was not trained on the {classes} classes of {name}")
     if strays := [group for group, members in groups.items() if not set(members) <= set(range(classes))]:
         raise ValueError(f"the group {strays[0]!r} needs a class that {name} lacks; pass groups of your own")
@@ -88,7 +87,7 @@ def label_corpus(
     indices, notes = {}, []
     for part in ("train", "validation", "test"):
         split, kept, flickering = corpus.splits[part], {}, 0
-        names, size = clip_names(split), min(len(split), most or len(split))
+        names, size = split.names(), min(len(split), most or len(split))
         for start in trange(0, size, recipe.batch_size, desc=part, unit="batch", leave=False, disable=None):
             rows = range(start, min(start + recipe.batch_size, size))
             found, _ = predict(model, [split[row] for row in rows], recipe, mel.frame_rate)
@@ -102,7 +101,8 @@ def label_corpus(
             raise ValueError(f"the network finds none of the groups in the {part} split, so nothing is left")
         indices[part] = Index.of(kept, timed=True)
         notes.append(f"{part}: {len(kept):,} of the {size:,} clips of {name} were kept, model-labelled")
-        notes += [f"{part}: {flickering:,} clips had more boundaries than frames"] * bool(flickering)
+        if flickering:
+            notes.append(f"{part}: {flickering:,} clips had more boundaries than frames")
     source = name if name in CORPORA else str(Path(name).expanduser().resolve())
     about = {
         "corpus": source,

@@ -1,7 +1,7 @@
 """What a training run is told to do."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 
 import numpy as np
@@ -13,24 +13,20 @@ from sedlib.data.batches import Batch
 from sedlib.learned_pooling import WEIGHTINGS, Readout
 from sedlib.models.architectures import PRESETS, Architecture
 from sedlib.models.crnn import CRNN, Outputs
-from sedlib.objectives import LOSSES, output_size
+from sedlib.objectives import LOSSES, Loss, LossOptions
 from sedlib.pooling import POOLINGS
 
 SCHEDULES = ("one_cycle", "plateau", "plateau_map", "halving", "constant")
-_ONLY_FOR = {  # the fields that only some losses read
-    "max_concurrence": "ctl mixed",  # which once took it; stored recipes must still open
-    "rule": "ctl",
-    "mil_weight": "ctl realign",
-    "even": "mil ctl realign",
-    "warm_start bag t_operator average with_max alpha beta learn": "mil",
-    "sigma mean_of": "mil slat strong ctl realign",
-    "prior wary refits trust least widen": "realign mixed",
-}
+_OPTIONS = (  # the fields that only some losses take
+    *(field.name for field in fields(LossOptions) if field.name not in ("loss", "pooling")),
+    "t_operator",
+    "average",
+)
 _replaced = lru_cache(maxsize=1)(replace)  # an experiment that is made anew lists its corpus's files again
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class Recipe(LossOptions):
     """A network, a loss and how to minimise it. The defaults are the book's recipe.
 
     Parameters
@@ -103,26 +99,6 @@ class Recipe:
         A record scores the mean prediction of the weights at so many last validations; 0 for the kept ones.
     """
 
-    loss: str = "mil"
-    pooling: str = "linear"
-    alpha: float = 0.0
-    beta: float = 1.0
-    sigma: float = 0.0
-    mean_of: int = 1
-    learn: str = ""
-    with_max: bool = False
-    even: bool = False
-    max_concurrence: int = 1
-    rule: str = "delta"
-    prior: float = 1.0
-    wary: float = 0.5
-    refits: int = 2
-    trust: float = 0.2
-    least: int = 2
-    widen: bool = True
-    mil_weight: float = 0.0
-    warm_start: int = 0
-    bag: int = 0
     network: str = "small"
     width: float = 1.0
     batch_norm: bool | None = None
@@ -158,10 +134,10 @@ class Recipe:
         one_of("schedule", self.schedule, SCHEDULES)
         one_of("keep", self.keep, ("best", "last"))
         self._check_pooling()
-        for names, losses in _ONLY_FOR.items():
-            if (changed := self._changed(names)) and self.loss not in losses.split():
-                allowed = " or ".join(map(repr, losses.split()))
-                raise ValueError(f"{changed[0]} is only for loss={allowed}; got loss={self.loss!r}")
+        for name in _OPTIONS:
+            if self._changed(name) and name not in self.objective.options:
+                allowed = " or ".join(repr(key) for key, loss in LOSSES.items() if name in loss.options)
+                raise ValueError(f"{name} is only for loss={allowed}; got loss={self.loss!r}")
         for name in ("warm_start", "bag", "average", "refits", "least"):
             if getattr(self, name) != 0:
                 check_count(name, getattr(self, name))
@@ -185,8 +161,9 @@ class Recipe:
 
     def _check_pooling(self) -> None:
         weighted = self.pooling in ("attention", *WEIGHTINGS)
-        if weighted and self.loss != "mil":
-            raise ValueError(f"{self.pooling} weights are only learned with loss='mil'")
+        if weighted and not self.objective.learns_weights:
+            allowed = " or ".join(repr(key) for key, loss in LOSSES.items() if loss.learns_weights)
+            raise ValueError(f"{self.pooling} weights are only learned with loss={allowed}")
         if weighted and (self.warm_start or self.bag):
             raise ValueError(f"{self.pooling} pooling takes no warm_start and no bag")
         others = self._changed("warm_start bag with_max even sigma mean_of")
@@ -207,13 +184,19 @@ class Recipe:
     @property
     def scoring(self) -> str:
         """The method of `sedlib.pool` that scores clips and segments."""
-        return "max" if self.with_max else "attention" if self.pooling in WEIGHTINGS else self.pooling
+        if self.with_max:
+            return "max"
+        return "attention" if self.pooling in WEIGHTINGS else self.pooling
 
     @property
-    def realignment(self) -> dict:
-        """The settings of `sedlib.alignment.realign`."""
-        settings = {name: getattr(self, name) for name in ("prior", "refits", "trust", "least")}
-        return settings | {"wary": self.wary > 0}
+    def objective(self) -> Loss:
+        """The loss that `loss` names."""
+        return LOSSES[self.loss]
+
+    @property
+    def needs(self) -> str:
+        """The least that must be known of every clip: its ``"tags"``, ``"order"`` or ``"times"``."""
+        return "times" if self.bag else self.objective.needs
 
     @property
     def architecture(self) -> Architecture:
@@ -235,7 +218,7 @@ class Recipe:
 
     def build(self, classes: int, bands: int) -> CRNN:
         """The untrained network, with the outputs that its loss needs for so many classes."""
-        attention, outputs = self.pooling == "attention", output_size(self.loss, classes)
+        attention, outputs = self.pooling == "attention", self.objective.output_size(classes)
         model = CRNN(self.architecture, outputs, bands, attention, self.output_bias)
         weighting = self.pooling if self.pooling in WEIGHTINGS else ""
         if weighting or self._changed("sigma mean_of"):
@@ -245,10 +228,10 @@ class Recipe:
 
     def at(self, step: int) -> "Recipe":
         """The recipe in force at a step, counted from 0."""
-        if self.loss in ("realign", "mixed") and step >= self.wary * self.steps:
+        if "wary" in self.objective.options and step >= self.wary * self.steps:
             return _replaced(self, wary=0.0)
         return _replaced(self, pooling="max") if step < self.warm_start else self
 
     def loss_of(self, outputs: Outputs, batch: Batch) -> Tensor:
         """The loss of a network's outputs on a batch."""
-        return LOSSES[self.loss](outputs, batch, self)
+        return self.objective.function(outputs, batch, self)

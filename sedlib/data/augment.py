@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from sedlib.data.corpus import Clip, TaggedClip
+from sedlib.data.corpus import AnyClip, Clip, TaggedClip
 from sedlib.features import FLOOR_DB, Mel, audible, log_mel, lowest_evidence
 from sedlib.labels import merge_events
 
@@ -42,7 +42,7 @@ def band_limit(features: Tensor, rng: np.random.Generator) -> Tensor:
     return (features - fall).clamp_min(FLOOR_DB)
 
 
-def overlaid(clip: Clip, other: Clip, rng: np.random.Generator) -> Clip:
+def overlaid(clip: AnyClip, other: AnyClip, rng: np.random.Generator) -> AnyClip:
     """Two clips sounding at once, from the same start, at about the same level.
 
     Two orders do not give the order of the sum, so it has only tags. A clip is left alone if it would lose
@@ -55,7 +55,9 @@ def overlaid(clip: Clip, other: Clip, rng: np.random.Generator) -> Clip:
     pair = pad_sequence([clip.features, other.features], batch_first=True, padding_value=FLOOR_DB)
     power = 10 ** (pair / 10) * (pair > FLOOR_DB + 1)
     features = (10 * (power[0] + power[1] * 10 ** (gain / 10)).log10()).clamp_min(FLOOR_DB)
-    return (Clip if clip.known == "times" else TaggedClip)(features, merge_events(clip.events + other.events))
+    if clip.known == "times" and other.known == "times":
+        return Clip(features, merge_events(clip.events + other.events))
+    return TaggedClip(features, clip.tags | other.tags)
 
 
 def hiss(frames: int, mel: Mel, rng: np.random.Generator) -> Tensor:

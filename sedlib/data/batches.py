@@ -4,8 +4,9 @@ Training reads one endless stream of examples. The example at each position depe
 position, so a run can resume at any step, and processes can share a batch, with no state to carry over.
 """
 
+import math
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,16 +15,18 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from sedlib.data.augment import band_limit, hiss, overlaid, recolour
-from sedlib.data.corpus import Clip, Split
+from sedlib.data.corpus import CLIPS, AnyClip, Split, Tags, known_events, stack_tags
 from sedlib.features import THESIS_MEL, Mel
-from sedlib.labels import events_to_frames, events_to_sequence, events_to_tags
+from sedlib.labels import events_to_frames, events_to_sequence
+from sedlib.masks import send
 
 
 class Batch(NamedTuple):
     """Padded `features` with their `lengths`, and the three kinds of label.
 
     `tags` is ``(batch, class)``, `sequences` has a list of boundaries a clip, and `active` is
-    ``(batch, time, class)`` at the network's output rate. `known` says which of them each clip really has.
+    ``(batch, time, class)`` at the network's output rate, which has `stride` feature frames to a frame.
+    `known` says which of the three each clip really has.
     """
 
     features: Tensor
@@ -32,24 +35,30 @@ class Batch(NamedTuple):
     sequences: list[list[int]]
     active: Tensor
     known: tuple[str, ...]
+    stride: int
 
     def to(self, device: torch.device) -> "Batch":
-        """The same batch on a device."""
-        return Batch._make(part.to(device) if isinstance(part, Tensor) else part for part in self)
+        """The same batch on a device, but for its lengths: they are read on the host."""
+        features, tags, active = (send(part, device) for part in (self.features, self.tags, self.active))
+        return self._replace(features=features, tags=tags, active=active)
 
 
-def collate(clips: Sequence[Clip], classes: int, frame_rate: float, stride: int) -> Batch:
+def collate(clips: Sequence[AnyClip], classes: int, frame_rate: float, stride: int) -> Batch:
     """Pad clips of `frame_rate` feature frames a second, for a network with `stride` of them to an output."""
-    features = pad_sequence([clip.features for clip in clips], batch_first=True)
-    lengths = torch.tensor([len(clip.features) for clip in clips])
-    active = [events_to_frames(e, -(-len(f) // stride), classes, frame_rate / stride) for f, e in clips]
+    lengths = [len(clip.features) for clip in clips]
+    events = [known_events(clip) for clip in clips]
+    active = np.zeros((len(clips), math.ceil(max(lengths) / stride), classes), dtype=bool)
+    for row, length in enumerate(lengths):
+        frames = math.ceil(length / stride)
+        active[row, :frames] = events_to_frames(events[row], frames, classes, frame_rate / stride)
     return Batch(
-        features,
-        lengths,
-        torch.from_numpy(np.stack([events_to_tags(clip.events, classes) for clip in clips])),
-        [events_to_sequence(clip.events) for clip in clips],
-        pad_sequence([torch.from_numpy(frames) for frames in active], batch_first=True),
+        pad_sequence([clip.features for clip in clips], batch_first=True),
+        torch.tensor(lengths),
+        torch.from_numpy(stack_tags([clip.tags for clip in clips], classes)),
+        [events_to_sequence(own) for own in events],
+        torch.from_numpy(active),
         tuple(clip.known for clip in clips),
+        stride,
     )
 
 
@@ -60,7 +69,7 @@ class Sampler:
     time (section 3.2.3); clips with no tags are one more class. Without it, all the clips form one round.
     """
 
-    def __init__(self, tags: Any, seed: int, *, balance: bool) -> None:
+    def __init__(self, tags: Tags, seed: int, *, balance: bool) -> None:
         groups = [np.arange(tags.shape[0])]
         if balance:
             columns = sparse.csc_array(tags)
@@ -89,14 +98,14 @@ def examples(
     noise: float = 0.0,
     jitter: bool = False,
     mel: Mel = THESIS_MEL,
-) -> list[Clip]:
+) -> list[AnyClip]:
     """The training examples at some positions of the stream. The options are those of a `Recipe`."""
     clips = []
     for position in positions:
         clip = split[sampler[position]]
         rng = np.random.default_rng([sampler.seed, 1, position])
         if noise and rng.random() < noise:
-            clip = clip._replace(features=hiss(len(clip.features), mel, rng), events=[])
+            clip = CLIPS[clip.known](hiss(len(clip.features), mel, rng), [])
         if overlay and rng.random() < overlay:
             clip = overlaid(clip, split[int(rng.integers(len(split)))], rng)
         if jitter and rng.random() < 0.5:

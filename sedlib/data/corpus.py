@@ -1,16 +1,21 @@
 """What training and scoring need of a corpus."""
 
+import math
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
+from scipy import sparse
 from torch import Tensor
 
 from sedlib.features import Mel
 from sedlib.labels import Event, events_to_sequence, events_to_tags, merge_events
+
+Tags: TypeAlias = np.ndarray | sparse.csr_array  # (clips, class), boolean
 
 
 class Clip(NamedTuple):
@@ -20,50 +25,142 @@ class Clip(NamedTuple):
     events: list[Event]
 
     @property
-    def known(self) -> str:
-        """What is known of the events: their ``"times"``, their ``"order"``, or only their ``"tags"``."""
+    def known(self) -> Literal["times", "order"]:
+        """What is known of the events: their ``"times"``, or their ``"order"``."""
         return "times"
+
+    @property
+    def tags(self) -> frozenset[int]:
+        """The classes that occur."""
+        return frozenset(label for _, _, label in self.events)
 
 
 class OrderedClip(Clip):
     """A clip whose events' times mean nothing but the order of their boundaries."""
 
-    known = "order"
+    @property
+    def known(self) -> Literal["order"]:
+        """``"order"``."""
+        return "order"
 
 
-class TaggedClip(Clip):
-    """A clip whose events' times mean nothing."""
-
-    known = "tags"
-
-
-CLIPS = {"tags": TaggedClip, "order": OrderedClip, "times": Clip}
+class _Tagged(NamedTuple):
+    features: Tensor
+    tags: frozenset[int]
 
 
-class Split(Protocol):
-    """Clips by index. Their `tags`, ``(clips, class)``, are known without loading any of them.
+class TaggedClip(_Tagged):
+    """The `features` of a clip, and its `tags`: the numbers of the classes that occur. It has no events.
 
-    The tags are a boolean array, or for a large corpus a sparse one of SciPy's.
+    It may be made from events, of which it keeps the classes alone.
     """
 
+    def __new__(
+        cls, features: Tensor, tags: Iterable[int | Event] = (), *, events: Iterable[Event] = ()
+    ) -> Self:
+        labels = frozenset(tag[2] if isinstance(tag, Sequence) else tag for tag in (*tags, *events))
+        return super().__new__(cls, features, labels)
+
     @property
-    def tags(self) -> Any: ...
-    def __hash__(self) -> int: ...
+    def known(self) -> Literal["tags"]:
+        """``"tags"``."""
+        return "tags"
+
+
+AnyClip: TypeAlias = Clip | TaggedClip
+CLIPS: dict[str, type[AnyClip]] = {"tags": TaggedClip, "order": OrderedClip, "times": Clip}
+
+
+def stack_tags(tags: Sequence[Iterable[int]], classes: int) -> np.ndarray:
+    """Each clip's classes as a row of ``(clips, class)``, boolean."""
+    rows = np.zeros((len(tags), classes), dtype=bool)
+    for row, labels in zip(rows, tags, strict=True):
+        for label in labels:
+            if label not in range(classes):
+                raise ValueError(f"there is no class {label}")
+            row[int(label)] = True
+    return rows
+
+
+def known_events(clip: AnyClip) -> list[Event]:
+    """The events of a clip. Tags say nothing of any."""
+    return [] if isinstance(clip, TaggedClip) else clip.events
+
+
+class Split(ABC):
+    """Clips by index. Their `tags`, ``(clips, class)``, are known without loading any of them.
+
+    The tags are a boolean array, or for a large corpus a sparse one of SciPy's. Any object with `tags`,
+    ``__len__`` and ``__getitem__`` can be trained on; a subclass may answer the rest faster or better.
+
+    `known` is the kind of label that all the clips have, where that too is known without loading them.
+    A split is `in_memory` if going through all its clips costs little more than training would anyway.
+    """
+
+    tags: Tags
+    known: str | None = None
+    in_memory = False
+
+    @abstractmethod
     def __len__(self) -> int: ...
-    def __getitem__(self, index: int) -> Clip: ...
+
+    @abstractmethod
+    def __getitem__(self, index: int) -> AnyClip: ...
+
+    def outline(self, index: int) -> tuple[int, list[Event]]:
+        """The number of feature frames and the `known_events` of one clip."""
+        clip = self[index]
+        return len(clip.features), known_events(clip)
+
+    def waveform(self, index: int) -> np.ndarray:
+        """The audio of one clip, at the features' sample rate."""
+        raise ValueError("this corpus gives features and no audio")
+
+    def title(self, index: int) -> str:
+        """What to call one clip in a message."""
+        return str(index)
+
+    def names(self) -> np.ndarray:
+        """What stays the same about each clip when others come and go, as bytes; by default, its number."""
+        return np.arange(len(self)).astype("S")
 
 
-def outline(split: Split, index: int) -> tuple[int, list[Event]]:
-    """The number of feature frames and the events of one clip; without its features, if the split can."""
-    if hasattr(split, "outline"):
-        return split.outline(index)
-    features, events = split[index]
-    return len(features), events
+class PlainSplit(Protocol):
+    """The least that a split of a user's own must have."""
+
+    @property
+    def tags(self) -> Tags: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int) -> AnyClip: ...
 
 
-def has_times(clips: Sequence[Clip] | Split) -> bool:
+class _Adopted(Split):
+    def __init__(self, clips: PlainSplit) -> None:
+        self.clips, self.tags = clips, clips.tags
+        self.in_memory = isinstance(clips, Sequence)
+
+    def __len__(self) -> int:
+        return len(self.clips)
+
+    def __getitem__(self, index: int) -> AnyClip:
+        return self.clips[index]
+
+
+def as_split(clips: PlainSplit) -> Split:
+    """A `Split` as it is, and anything else with the defaults of one."""
+    return clips if isinstance(clips, Split) else _Adopted(clips)
+
+
+def kinds_of(clips: Sequence[AnyClip] | Split) -> Iterable[str]:
+    """What is known of each clip in turn. None is loaded if the split can say."""
+    if isinstance(clips, Split) and clips.known:
+        return [clips.known] * len(clips)
+    return (clips[index].known for index in range(len(clips)))
+
+
+def has_times(clips: Sequence[AnyClip] | Split) -> bool:
     """Whether the events of every clip have times."""
-    return all(clips[index].known == "times" for index in range(len(clips)))
+    return all(known == "times" for known in kinds_of(clips))
 
 
 @dataclass(frozen=True)
@@ -81,6 +178,18 @@ class Corpus:
     splits: dict[str, Split]
     targets: tuple[int, ...] = ()
     notes: tuple[str, ...] = ()
+
+
+def clip_statistics(
+    clips: Sequence[AnyClip], seconds: Sequence[float], classes: int, frame_rate: float
+) -> dict:
+    """The `label_statistics` of some clips. Unless all have times, all but the ``frequency`` are NaN."""
+    if has_times(clips):
+        return label_statistics([known_events(clip) for clip in clips], seconds, classes, frame_rate)
+    found = {"frequency": stack_tags([clip.tags for clip in clips], classes).mean(axis=0)}
+    found |= {name: np.full(classes, math.nan) for name in ("coverage", "class_seconds")}
+    others = "events_a_clip one_event event_seconds polyphony adjacent coinciding pollution"
+    return found | dict.fromkeys(others.split(), math.nan)
 
 
 def label_statistics(

@@ -3,19 +3,21 @@
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
 
-from sedlib.data.corpus import Clip, Corpus, Split
+import torch
+
+from sedlib.data.corpus import AnyClip, Corpus, Split
 from sedlib.data.large.store import Entry, Store
 from sedlib.embeddings import Extractor
 
 
-class Embedded:
+class Embedded(Split):
     """A split that has audio, with a store's features in place of its own, extracted at first use."""
 
-    def __init__(self, split: Any, store: Store) -> None:
+    def __init__(self, split: Split, store: Store) -> None:
         self.split, self.store, self.tags = split, store, split.tags
-        self._labels = cache(lambda index: split[index]._replace(features=None))
+        self.known = split.known
+        self._labels = cache(lambda index: split[index]._replace(features=torch.empty(0)))
 
     @cached_property
     def _entries(self) -> list[Entry]:
@@ -24,7 +26,7 @@ class Embedded:
     def __len__(self) -> int:
         return len(self.split)
 
-    def __getitem__(self, index: int) -> Clip:
+    def __getitem__(self, index: int) -> AnyClip:
         return self._labels(index)._replace(features=self.store.read(*self._entries[index][:3]))
 
 

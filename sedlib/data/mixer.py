@@ -41,7 +41,7 @@ class Mixture(NamedTuple):
 
 
 @dataclass(eq=False)
-class Soundscapes:
+class Soundscapes(Split):
     """`size` mixtures, each made on demand and fixed by `seed` and its index.
 
     `sources` returns the sources of each class, and is first called when a mixture is needed. Events stand

@@ -8,15 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from sedlib.audio import ignore, load_audio
-from sedlib.data.corpus import Clip, Corpus, Split
+from sedlib.data.corpus import AnyClip, Clip, Corpus, Split, stack_tags
 from sedlib.features import Mel, log_mel
-from sedlib.labels import Event, events_to_tags
+from sedlib.labels import Event
 
 SPLITS = ("train", "train", "train", "validation", "test")  # the files take turns
 
 
 class Excerpt(NamedTuple):
-    """The part of a file from `start` to `end` seconds, or to its end, with `events` timed from `start`."""
+    """The part of a file from `start` to `end` seconds, or to its end, with `events` timed from `start`.
+
+    An excerpt with only tags has no events.
+    """
 
     path: str
     events: list[Event]
@@ -24,20 +27,24 @@ class Excerpt(NamedTuple):
     end: float | None = None
 
 
-class Recordings:
+class Recordings(Split):
     """Excerpts of the files in a folder. Their `clips`, unless given, are computed at first use and kept."""
 
+    in_memory = True
+
     def __init__(
-        self, folder: Path, excerpts: Sequence[Excerpt], classes: int, mel: Mel, clips: Sequence[Clip] = ()
+        self, folder: Path, excerpts: Sequence[Excerpt], classes: int, mel: Mel, clips: Sequence[AnyClip] = ()
     ) -> None:
         self.folder, self.excerpts, self.mel = folder, excerpts, mel
-        self.tags = np.array([events_to_tags(excerpt.events, classes) for excerpt in excerpts])
-        self._clips: dict[int, Clip] = dict(enumerate(clips))
+        tags = [clip.tags for clip in clips]
+        tags += [frozenset(label for _, _, label in excerpt.events) for excerpt in excerpts[len(clips) :]]
+        self.tags = stack_tags(tags, classes)
+        self._clips: dict[int, AnyClip] = dict(enumerate(clips))
 
     def __len__(self) -> int:
         return len(self.excerpts)
 
-    def __getitem__(self, index: int) -> Clip:
+    def __getitem__(self, index: int) -> AnyClip:
         if index not in self._clips:
             features = log_mel(self.waveform(index), self.mel.sample_rate, mel=self.mel)
             self._clips[index] = Clip(features, self.excerpts[index].events)
@@ -48,6 +55,9 @@ class Recordings:
         (path, _, start, end), rate = self.excerpts[index], self.mel.sample_rate
         whole = _decode(self.folder / path, rate)
         return whole[round(start * rate) : None if end is None else round(end * rate)]
+
+    def title(self, index: int) -> str:
+        return f"{index} ({self.excerpts[index].path})"
 
 
 def recorded_corpus(

@@ -1,34 +1,76 @@
-"""A corpus with less to train on: fewer clips, or clips that are mixed from fewer recordings."""
+"""Some rows of a split; and a corpus with fewer clips, or with clips mixed from fewer recordings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from sedlib.data.corpus import Clip, Corpus
+from sedlib.data.corpus import AnyClip, Clip, Corpus, Split, TaggedClip, Tags, as_split
 from sedlib.data.mixer import Soundscapes
 from sedlib.data.sources import Source
+from sedlib.labels import Event, keep_classes
 
 _MOST_IN_MEMORY = 4000  # clips
 
 
-class Subset:
-    """The clips of a split at some `rows`."""
+class NewLabels(NamedTuple):
+    """The `tags` of some clips, and the `events` of each by its index, with their times."""
 
-    def __init__(self, split: Any, rows: np.ndarray) -> None:
-        self.split, self.rows, self.tags = split, rows, split.tags[rows]
-        self._clip = lru_cache(_MOST_IN_MEMORY)(split.__getitem__)
+    tags: Tags
+    events: Callable[[int], list[Event]]
+
+
+class Subset(Split):
+    """The clips of a split at some `rows`.
+
+    Parameters
+    ----------
+    labels
+        Replace the clips' own, row for row.
+    classes
+        Keep the labels of these alone, numbered afresh.
+    remember
+        Keep so many clips in memory once they are made.
+    """
+
+    def __init__(
+        self,
+        split: Split,
+        rows: np.ndarray,
+        *,
+        labels: NewLabels | None = None,
+        classes: Sequence[int] | None = None,
+        remember: int = 0,
+    ) -> None:
+        self.split, self.rows, self.labels, self.classes = as_split(split), rows, labels, classes
+        self.known = "times" if labels else self.split.known
+        tags = labels.tags if labels else split.tags[rows]
+        self.tags = tags if classes is None else tags[:, classes]
+        self._clip = lru_cache(remember)(split.__getitem__)
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, index: int) -> Clip:
-        return self._clip(int(self.rows[index]))
+    def __getitem__(self, index: int) -> AnyClip:
+        clip = self._clip(int(self.rows[index]))
+        if self.labels:
+            clip = Clip(clip.features, self.labels.events(index))
+        if self.classes is None:
+            return clip
+        if isinstance(clip, TaggedClip):
+            places = [place for place, label in enumerate(self.classes) if label in clip.tags]
+            return TaggedClip(clip.features, places)
+        return clip._replace(events=keep_classes(clip.events, self.classes))
+
+    def outline(self, index: int) -> tuple[int, list[Event]]:
+        frames, events = self.split.outline(int(self.rows[index]))
+        if self.labels:
+            events = self.labels.events(index)
+        return frames, events if self.classes is None else keep_classes(events, self.classes)
 
     def waveform(self, index: int) -> np.ndarray:
-        """The audio of one clip, if the split has audio."""
         return self.split.waveform(int(self.rows[index]))
 
 
@@ -50,4 +92,4 @@ def smaller_corpus(corpus: Corpus, *, clips: int, recordings: int, seed: int) ->
         split = replace(split, sources=cache(drawn), size=len(rows))
     else:
         rows = np.sort(rng.permutation(len(split))[:clips])
-    return replace(corpus, splits=corpus.splits | {"train": Subset(split, rows)})
+    return replace(corpus, splits=corpus.splits | {"train": Subset(split, rows, remember=_MOST_IN_MEMORY)})

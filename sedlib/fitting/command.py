@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sedlib.checks import one_of
-from sedlib.data.corpus import Clip, Corpus
+from sedlib.data.corpus import AnyClip, Corpus
 from sedlib.data.own.copies import Clips, steady_noises, varied_copies
 from sedlib.data.own.folder import Folder, open_folder
 from sedlib.data.own.splitting import folder_corpus
@@ -20,6 +20,7 @@ from sedlib.detection.files import check_results
 from sedlib.detection.smoothing import running_median
 from sedlib.embeddings import Whisper
 from sedlib.embeddings.whisper import DEFAULT
+from sedlib.evaluation import reference_events
 from sedlib.fitting.planning import check_options, choose_mel, suited_recipe
 from sedlib.fitting.settings import changed_recipe
 from sedlib.fitting.tuning import tune_rule
@@ -156,7 +157,9 @@ def train_beside(
     checkpoint = out.with_name(f".{out.name}.{_digest(corpus, recipe, seed)}.checkpoint")
     if checkpoint.exists():
         say("Resuming an interrupted run")
-    network, progress = train(corpus, recipe, seed=seed, device=device, checkpoint=checkpoint, report=report)
+    network, progress = train(
+        corpus, recipe, seed=seed, device=device, checkpoint=checkpoint, report=report, brief=True
+    )
     return network.cpu(), progress
 
 
@@ -171,7 +174,9 @@ def _digest(corpus: Corpus, recipe: Recipe, seed: int) -> str:
     digest = hashlib.sha256(repr((recipe, recipe.architecture, seed, corpus.classes, corpus.mel)).encode())
     for split in corpus.splits.values():
         for clip in load_clips(split):
-            digest.update(repr((clip.known, clip.events)).encode() + clip.features.half().numpy().tobytes())
+            digest.update(
+                repr((clip.known, reference_events(clip))).encode() + clip.features.half().numpy().tobytes()
+            )
     return digest.hexdigest()[:16]
 
 
@@ -198,12 +203,12 @@ def _enlarged(corpus: Corpus, encoder: Whisper, folder: Folder) -> tuple[Corpus,
     return stages[0], stages[1]
 
 
-def _validate(detector: Detector, clips: list[Clip], say: Callable) -> dict[str, Any]:
+def _validate(detector: Detector, clips: list[AnyClip], say: Callable) -> dict[str, Any]:
     """Score the detector's events as ``sedlib evaluate`` would, and give an account by class."""
     probs = (running_median(detector.probabilities(clip.features), detector.smoothing) for clip in clips)
     found = [frames_to_events(p >= detector.thresholds, detector.frame_rate) for p in probs]
     pairs = zip(found, clips, strict=True)
-    scored = [Scored(events, clip.events, clip.known == "times") for events, clip in pairs]
+    scored = [Scored(events, reference_events(clip), clip.known == "times") for events, clip in pairs]
     scores = describe(count_levels(scored, len(detector.classes)), detector.classes)
     rule = {"threshold": [f"{threshold:.2f}" for threshold in detector.thresholds]}
     for title, widths in (("mean (s)", detector.averaging), ("median (s)", detector.smoothing)):

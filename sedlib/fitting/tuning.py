@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
 
 from sedlib.data.bands import Band, measure_bands
-from sedlib.data.corpus import Clip, Corpus
+from sedlib.data.corpus import AnyClip, Clip, Corpus, stack_tags
 from sedlib.detection.detector import Detector
 from sedlib.detection.smoothing import running_median
 from sedlib.embeddings import Whisper
@@ -16,14 +16,14 @@ from sedlib.labels import Event, events_to_frames, events_to_tags, frames_to_eve
 from sedlib.metrics import count_errors
 from sedlib.metrics.thresholds import tune_thresholds
 from sedlib.models.crnn import CRNN
-from sedlib.objectives.mixed import STEADY, align_clips
+from sedlib.objectives.mixed import STEADY_FRAMES, align_clips
 from sedlib.pooling import pool
 from sedlib.training.loop import load_clips
 
 WIDTHS = (1, 3, 5, 9, 15, 25)  # of the running median, in frames
 TRUST = 4  # with so many examples, a class's own threshold counts as much as the common one
 RANGE = (0.2, 0.8)
-LONG = 2 * STEADY  # frames
+LONG = 2 * STEADY_FRAMES  # frames
 COMMON = 0.7  # a class in a greater share of the clips may seem lasting only because little says otherwise
 GUESSED = ("order",)  # the kinds of label whose times are found by alignment
 
@@ -58,7 +58,7 @@ def tune_rule(network: CRNN, corpus: Corpus, encoder: Whisper | None) -> Rule:
     With log-mel features, the rule also has the band of frequencies that each class needs.
     """
     classes, ones = len(corpus.classes), np.ones(2 * len(corpus.classes), dtype=int)
-    averaging = np.repeat([1, STEADY], classes)
+    averaging = np.repeat([1, STEADY_FRAMES], classes)
     both = Detector(network, 2 * corpus.classes, corpus.mel, ones / 2, ones, averaging, encoder=encoder)
     if both.frame_rate < 100:  # finer frames gain little by it, and cost most
         both.phases = network.architecture.stride
@@ -70,12 +70,12 @@ def tune_rule(network: CRNN, corpus: Corpus, encoder: Whisper | None) -> Rule:
     example_probs = [both.probabilities(clip.features) for clip in examples]
     long = lasting([p[:, classes:] for p in example_probs])
     outputs = np.arange(classes) + classes * (long & (training.tags.mean(axis=0) <= COMMON))
-    tags = np.array([events_to_tags(clip.events, classes) for clip in clips])
+    tags = stack_tags([clip.tags for clip in clips], classes)
     pooled = np.array([_clip_scores(torch.from_numpy(p)[None])[outputs] for p in probs])
     thresholds = cautious_thresholds(pooled, tags, np.minimum(tags.sum(axis=0), (~tags).sum(axis=0)))
     widths = np.ones(classes, dtype=int)
 
-    ordered = [clip for clip in clips if clip.known in GUESSED]
+    ordered = [clip for clip in clips if clip.known != "tags" and clip.known in GUESSED]
     guessed = iter(align_clips(network, ordered, both.frame_rate))
     timed = [Clip(clip.features, next(guessed)) if clip.known in GUESSED else clip for clip in clips]
     rounds: list[tuple[str, ...]] = [("times",)]  # real times have the last word
@@ -86,7 +86,7 @@ def tune_rule(network: CRNN, corpus: Corpus, encoder: Whisper | None) -> Rule:
         use = tags[rows].sum(axis=0) >= (1 if len(rows) == len(clips) else TRUST)
         if use.any():
             best_outputs, best_widths, best_thresholds = tune_on_times(
-                [probs[i] for i in rows], [timed[i] for i in rows], both.frame_rate
+                [probs[i] for i in rows], [cast(Clip, timed[i]) for i in rows], both.frame_rate
             )
             outputs = np.where(use, best_outputs, outputs)
             widths = np.where(use, best_widths, widths)
@@ -101,7 +101,7 @@ def tune_rule(network: CRNN, corpus: Corpus, encoder: Whisper | None) -> Rule:
     return Rule(outputs, thresholds, widths, averaging[outputs], both.phases, bands)
 
 
-def _sounding(clip: Clip, found: np.ndarray, detector: Detector) -> np.ndarray:
+def _sounding(clip: AnyClip, found: np.ndarray, detector: Detector) -> np.ndarray:
     """Where each class sounds, ``(feature frames, class)``: by the clip's times, or else where it is `found`.
 
     `found` is ``(time, class)`` at the detector's frame rate. It counts only for the classes of the clip.
@@ -109,7 +109,7 @@ def _sounding(clip: Clip, found: np.ndarray, detector: Detector) -> np.ndarray:
     frames, classes = len(clip.features), found.shape[1]
     if clip.known == "times":
         return events_to_frames(clip.events, frames, classes, detector.mel.frame_rate)
-    held = found & events_to_tags(clip.events, classes)
+    held = found & stack_tags([clip.tags], classes)
     return np.repeat(held, detector.network.architecture.stride, axis=0)[:frames]
 
 

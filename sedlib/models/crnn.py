@@ -3,24 +3,29 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
+from torch.nn.utils.rnn import pad_sequence
 
 from sedlib.aggregation import aggregate
 from sedlib.checks import one_of
 from sedlib.features import FLOOR_DB, audible, relative_levels
 from sedlib.learned_pooling import Readout
-from sedlib.masks import Lengths, frame_mask
+from sedlib.masks import Lengths, frame_counts, frame_mask
 from sedlib.models.architectures import ACTIVATIONS, PRESETS, Architecture
-from sedlib.models.layers import Block, ProductGRU
+from sedlib.models.layers import Block, ProductGRU, run_recurrent
+from sedlib.models.padding import RealFrames, strided
 
 
 class Outputs(NamedTuple):
-    """Frame `logits` and `attention_logits`, ``(batch, time, class)``, and their `lengths`, ``(batch,)``."""
+    """Frame `logits` and `attention_logits`, ``(batch, time, class)``, and their `lengths`, ``(batch,)``.
+
+    The lengths are on the CPU, wherever the logits are.
+    """
 
     logits: Tensor
     attention_logits: Tensor | None
@@ -103,13 +108,16 @@ class CRNN(nn.Module):
         return Outputs(logits, outputs.attention_logits if weights is None else weights, outputs.lengths)
 
     def _outputs(self, features: Tensor, lengths: Lengths) -> Outputs:
-        mask = frame_mask(features, lengths)
+        sizes = frame_counts(features, lengths)
         if features.shape[2] != len(self.mean):
             raise ValueError(f"the network takes {len(self.mean)} bands; got {features.shape[2]}")
-        features, sizes = features.to(self.mean.dtype), mask.sum(dim=(1, 2)).cpu()
+        features = features.to(self.mean.dtype)
         if self.architecture.relative:
             return self._in_silence(features, sizes)
-        x, sizes = self._convolve(((features - self.mean) / self.std).where(mask, 0.0), sizes)
+        x = (features - self.mean) / self.std
+        if sizes.min() < x.shape[1]:
+            x = x.where(frame_mask(x, sizes), 0.0)
+        x, sizes = self._convolve(x, sizes)
         with torch.autocast(x.device.type, enabled=False):
             return self._read(x, sizes)
 
@@ -118,11 +126,8 @@ class CRNN(nn.Module):
         x = self._drop(x) if self.gru else x
         if isinstance(self.gru, ProductGRU):
             x = self.gru(x, sizes)
-        elif self.gru and sizes.min() == x.shape[1]:
-            x = self.gru(x)[0]
         elif self.gru:
-            packed = pack_padded_sequence(x, sizes, batch_first=True, enforce_sorted=False)
-            x = pad_packed_sequence(self.gru(packed)[0], batch_first=True, total_length=x.shape[1])[0]
+            x = run_recurrent(self.gru, x, sizes)
         x = self._drop(x)
         attention = None if self.attend is None else self.attend(x)
         if attention is not None and self.architecture.class_softmax:
@@ -155,9 +160,9 @@ class CRNN(nn.Module):
         return F.dropout(x, self.architecture.dropout, self.training)
 
     def _convolve(self, x: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
-        x = x[:, None]
+        x, real_frames = x[:, None], cache(RealFrames)
         for block in self.blocks:
-            x, sizes = block(self._drop(x), sizes)
+            x, sizes = block(self._drop(x), sizes, real_frames)
         return x.permute(0, 2, 3, 1).flatten(2).to(self.mean.dtype), sizes
 
     def _in_silence(self, features: Tensor, sizes: Tensor) -> Outputs:
@@ -167,7 +172,8 @@ class CRNN(nn.Module):
         parts = [features.new_full((gap * stride, features.shape[2]), silence)]
         for clip, size in zip(features, sizes.tolist(), strict=True):
             parts.append(F.pad(clip[:size], (0, 0, 0, -size % stride + gap * stride), value=silence))
-        (values, heard), sizes = self._heard(torch.cat(parts)), -(-sizes // stride)
+        values, heard = self._heard(torch.cat(parts))
+        sizes = strided(sizes, stride)
         x = ((values - self.mean) / self.std) * heard[:, None]
         x = self._convolve(x[None], torch.tensor([len(x)]))[0][0, gap:]
 
@@ -175,7 +181,7 @@ class CRNN(nn.Module):
             clips = pad_sequence(
                 [one[: len(one) - gap] for one in frames.split((sizes + gap).tolist())], True
             )
-            return F.pad(clips, (0, 0, 0, -(-features.shape[1] // stride) - clips.shape[1]))
+            return F.pad(clips, (0, 0, 0, strided(features.shape[1], stride) - clips.shape[1]))
 
         with torch.autocast(x.device.type, enabled=False):
             logits, attention, _ = self._read(x[None], torch.tensor([len(x)]))

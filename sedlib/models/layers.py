@@ -5,8 +5,11 @@ from collections.abc import Callable, Sequence
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+from sedlib.masks import send
 from sedlib.models.architectures import Conv
+from sedlib.models.padding import RealFrames, strided
 
 _FUNCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "tanh": torch.tanh,
@@ -27,24 +30,29 @@ class Block(nn.Module):
         self.conv = nn.Conv2d(inputs, maps, kernel, spec.stride, padding, dilation, bias=not batch_norm)
         self.norm = nn.BatchNorm2d(maps) if batch_norm else nn.Identity()
 
-    def forward(self, x: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
-        """``(batch, maps, time, frequency)``, zero past each clip's size, in and out."""
+    def forward(
+        self, x: Tensor, sizes: Tensor, real_frames: Callable[..., RealFrames] = RealFrames
+    ) -> tuple[Tensor, Tensor]:
+        """``(batch, maps, time, frequency)``, zero past each clip's size, in and out.
+
+        `sizes` are on the CPU. Blocks share their masks if they are given one cache of `real_frames`.
+        """
         if self.spec.flat and x.shape[3] > 1:
             x = x.permute(0, 2, 3, 1).flatten(2)[:, None].transpose(1, 3)
         x = self.conv(x)
-        sizes = -(-sizes // self.spec.stride)
-        real = (torch.arange(x.shape[2]) < sizes[:, None]).to(x.device)
-        if sizes.min() == x.shape[2]:
-            x = self.norm(x.contiguous() if x.shape[1] < 8 else x)  # few maps are slow as the last axis
-        else:  # normalise the real frames alone, and leave zeros in the rest
+        sizes = strided(sizes, self.spec.stride)
+        real = real_frames(tuple(sizes.tolist()), x.shape[2], x.device)
+        if real.padded:  # normalise the real frames alone, and leave zeros in the rest
             frames = x.transpose(1, 2)
-            normalised = self.norm(frames[real][:, :, None])[:, :, 0]
-            x = torch.zeros_like(frames).index_put((real,), normalised).transpose(1, 2)
-        sizes = -(-sizes // self.spec.pool[0])
+            normalised = self.norm(frames[real.places][:, :, None])[:, :, 0]
+            x = torch.zeros_like(frames).index_put(real.places, normalised).transpose(1, 2)
+        else:
+            x = self.norm(x.contiguous() if x.shape[1] < 8 else x)  # few maps are slow as the last axis
+        sizes = strided(sizes, self.spec.pool[0])
         if not self.spec.gated and self.spec.operator == "max":  # the ReLU commutes with it, and goes last
             return _max_pool(x, self.spec.pool).relu(), sizes
         x = F.glu(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2) if self.spec.gated else x.relu()
-        return tf_pool(x, self.spec.pool, self.spec.operator, real), sizes
+        return tf_pool(x, self.spec.pool, self.spec.operator, real.mask), sizes
 
 
 def tf_pool(x: Tensor, size: tuple[int, int], operator: str, real: Tensor) -> Tensor:
@@ -65,6 +73,18 @@ def tf_pool(x: Tensor, size: tuple[int, int], operator: str, real: Tensor) -> Te
 
 def _max_pool(x: Tensor, size: tuple[int, int]) -> Tensor:
     return x if size == (1, 1) else F.max_pool2d(x, size, ceil_mode=True)
+
+
+def run_recurrent(cell: nn.Module, x: Tensor, sizes: Tensor) -> Tensor:
+    """A GRU or an LSTM of PyTorch's over the real frames of ``(batch, time, inputs)``; zero in the rest."""
+    if sizes.min() == x.shape[1]:
+        return cell(x)[0]
+    # PyTorch can sort the clips itself, but then reads their order back from the device.
+    sizes, order = sizes.sort(descending=True)
+    longest_first, back = send(torch.stack([order, order.argsort()]), x.device)
+    packed = pack_padded_sequence(x.index_select(0, longest_first), sizes, batch_first=True)
+    states, _ = pad_packed_sequence(cell(packed)[0], batch_first=True, total_length=x.shape[1])
+    return states.index_select(0, back)
 
 
 class ProductGRU(nn.Module):
@@ -92,9 +112,10 @@ class ProductGRU(nn.Module):
         )
         time = torch.arange(x.shape[1])
         backwards = torch.where(time < sizes[:, None], sizes[:, None] - 1 - time, time).T[..., None]
+        backwards = send(backwards, x.device)
 
         def flip(frames: Tensor) -> Tensor:  # each clip within its own length
-            return frames.take_along_dim(backwards.to(frames.device), dim=0)
+            return frames.take_along_dim(backwards, dim=0)
 
         x = x.transpose(0, 1)
         both = torch.stack([x, flip(x)] * len(self.cells))

@@ -1,35 +1,37 @@
 """The loss of ``sedlib train``: one for clips with tags, order or times, and for sounds of any length."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from sedlib.alignment.realignment import frame_spectra, realign, realigned_targets
+from sedlib.alignment.realignment import frame_spectra, realign
 from sedlib.data.batches import Batch
 from sedlib.data.corpus import Clip
 from sedlib.labels import Event, events_to_sequence
 from sedlib.learned_pooling import family_weights
 from sedlib.losses import mil_loss, strong_loss
-from sedlib.models.crnn import CRNN
+from sedlib.masks import send
+from sedlib.models.crnn import CRNN, Outputs
+from sedlib.objectives.loss import LossOptions
+from sedlib.objectives.ordered import guessed_frames
 from sedlib.pooling import running_mean
 
-STEADY = 15  # frames in the running mean of a steady output; at 20 a second, a deviation of 0.2 s
+STEADY_FRAMES = 15  # in the running mean of a steady output; at 20 a second, a deviation of 0.2 s
 BETA = 0.5  # of the power pooling of a steady output
 MIL_WEIGHT = 0.1  # beside realignment
 TOGETHER = 20_000  # frames
 
 
-def mixed_loss(logits: Tensor, lengths: Tensor, batch: Batch, spectra: Tensor, **realignment: Any) -> Tensor:
+def mixed_loss(out: Outputs, batch: Batch, options: LossOptions) -> Tensor:
     """The sum of a loss for each kind of label, each a mean over the clips that have it (section 4.6).
 
-    `logits` is ``(batch, time, 2 * class)``: a *sharp* output for each class, then a *steady* one, which is
-    averaged over time before it is used. Max pooling lets the first find a call of a frame or two, and the
-    average keeps the second from marking only the clearest frames of a long sound. The last two arguments
-    are those of `sedlib.alignment.realign`.
+    The logits are ``(batch, time, 2 * class)``: a *sharp* output for each class, then a *steady* one, which
+    is averaged over time before it is used. Max pooling lets the first find a call of a frame or two, and the
+    average keeps the second from marking only the clearest frames of a long sound.
 
     ======= ================================================ =========================================
     Known   Sharp                                            Steady
@@ -43,16 +45,17 @@ def mixed_loss(logits: Tensor, lengths: Tensor, batch: Batch, spectra: Tensor, *
     losses = []
     for kind in sorted(set(batch.known)):
         rows = [row for row, known in enumerate(batch.known) if known == kind]
-        sizes = lengths[rows]
-        both = sharp, steady = _outputs(logits[rows], sizes)
+        sizes, chosen = out.lengths[rows], send(torch.tensor(rows), out.logits.device)
+        sharp, steady = _outputs(out.logits[chosen], sizes)
         frames = partial(strong_loss, lengths=sizes)
-        even = partial(mil_loss, tags=batch.tags[rows], lengths=sizes, even=True)
+        even = partial(mil_loss, tags=batch.tags[chosen], lengths=sizes, even=True)
         if kind == "times":
-            losses += [frames(z, batch.active[rows]) for z in both]
+            losses += [frames(z, batch.active[chosen]) for z in (sharp, steady)]
         elif kind == "order":
-            sequences, mean = [batch.sequences[row] for row in rows], (sharp + steady) / 2
-            targets = realigned_targets(mean, sequences, spectra[rows], lengths=sizes, **realignment)
-            losses += [frames(z, targets) + MIL_WEIGHT * even(z, method="linear") for z in both]
+            sequences = [batch.sequences[row] for row in rows]
+            spectra = frame_spectra(batch.features, batch.stride, lengths=batch.lengths)[chosen]
+            targets = guessed_frames((sharp + steady) / 2, sizes, sequences, spectra, options)
+            losses += [frames(z, targets) + MIL_WEIGHT * even(z, method="linear") for z in (sharp, steady)]
         else:
             power = family_weights(steady, 0.0, BETA)
             losses += [even(sharp, method="max", even=False), even(sharp, method="linear")]
@@ -68,8 +71,10 @@ def align_clips(network: CRNN, clips: Sequence[Clip], frame_rate: float) -> list
     network is trusted as much as the Gaussian model, which is fitted to about `TOGETHER` frames at a time.
     """
     stride, found = network.architecture.stride, {}
-    count = min(len(clips), -(-sum(len(clip.features) for clip in clips) // (stride * TOGETHER)))
-    for rows in (range(first, len(clips), count) for first in range(count)):
+    frames = sum(len(clip.features) for clip in clips)
+    count = min(len(clips), math.ceil(frames / (stride * TOGETHER)))
+    for first in range(count):
+        rows = range(first, len(clips), count)
         features = [clips[row].features[None] for row in rows]
         outputs = (network(x.to(network.mean.device)).cpu() for x in features)
         logits = [torch.cat(_outputs(z, None)).mean(dim=0) for z in outputs]
@@ -83,4 +88,4 @@ def align_clips(network: CRNN, clips: Sequence[Clip], frame_rate: float) -> list
 
 def _outputs(logits: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor]:
     sharp, steady = logits.chunk(2, dim=2)
-    return sharp, running_mean(steady, STEADY, lengths=lengths)
+    return sharp, running_mean(steady, STEADY_FRAMES, lengths=lengths)

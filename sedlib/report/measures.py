@@ -12,7 +12,6 @@ from sedlib.evaluation import Predictions
 from sedlib.learned_pooling import gaussian_smooth
 from sedlib.metrics import Counts, confusion_matrix, count_errors, ranking_metrics
 from sedlib.metrics.thresholds import tune_thresholds
-from sedlib.objectives import CTC_LOSSES
 from sedlib.report.records import pack_picture
 
 SWEEP = [0.001, 0.003, 0.01, 0.02, *(i / 20 for i in range(1, 20)), 0.98, 0.99]
@@ -38,13 +37,13 @@ def measure(predictions: dict[str, Predictions], corpus: Corpus) -> dict:
         scores["shifted"]["retuned"] = _scores(predictions["shifted"], thresholds["retuned"])
 
     contents: dict = {"thresholds": thresholds, "scores": scores}
-    if test.loss not in CTC_LOSSES:
+    if not test.decoder.blank:
         classes = target_classes(corpus)
         tuning, scored = (predictions[target_split(corpus, s)].only(classes) for s in ("validation", "test"))
         if tuning.events and scored.events:
             names = {"classes": [corpus.classes[c] for c in classes], "clips": len(scored.events)}
             contents["targets"] = names | _split_scores(scored, {"tags": tuning.tune("tags")})
-    if validation.logits and test.logits and test.loss not in CTC_LOSSES:
+    if validation.logits and test.logits and not test.decoder.blank:
         contents["smoothed"] = _smoothed(validation, test)
     return contents | (_localisation(test, thresholds) if test.logits else {})
 
@@ -111,7 +110,7 @@ def example_clips(split: Split, predictions: Predictions) -> list[dict]:
     examples, decoded = [], predictions.decode()
     classes = split.tags.sum(axis=1)
     for index in np.flatnonzero(classes >= min(2, classes.max()))[:EXAMPLES].tolist():
-        features, events = split[index]
+        features, events = split[index].features, predictions.events[index]
         probs, weights = predictions.probs[index], predictions.weights[index]
         coarse = F.adaptive_avg_pool2d(features[None], (len(probs), features.shape[1] // 2))[0]
         example = {
@@ -124,7 +123,7 @@ def example_clips(split: Split, predictions: Predictions) -> list[dict]:
             "clip": predictions.items["tagging"][0][index],
             "decoded": decoded[index],
         }
-        if predictions.loss == "ctc":
+        if predictions.decoder.boundaries:
             example["boundaries"] = pack_picture(predictions.logits[index].softmax(dim=1))
         if weights is not None:
             example["attention"] = pack_picture(weights / weights.amax(dim=0))

@@ -150,7 +150,7 @@ def _lessons(pretraining: Pretraining, extractor: Extractor | None) -> list[Less
     audio, heard = _corpus(pretraining).splits, _corpus(pretraining, extractor).splits
     features = {name: [clip.features for clip in load_clips(heard[name])] for name in ("train", "validation")}
     teacher = Teacher(features["train"], pretraining.objects, pretraining.scenes)
-    return [Lessons(audio[name].waveform, [*map(teacher, clips)]) for name, clips in features.items()]  # type: ignore[attr-defined]
+    return [Lessons(audio[name].waveform, [*map(teacher, clips)]) for name, clips in features.items()]
 
 
 def _divergences(network: SoundNet, training: Lessons, validation: Lessons) -> dict:

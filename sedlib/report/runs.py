@@ -1,6 +1,5 @@
 """One run of an experiment, from training to its record in the cache."""
 
-import math
 from contextlib import nullcontext
 from dataclasses import asdict
 from functools import lru_cache
@@ -11,12 +10,11 @@ import torch
 from filelock import FileLock
 
 from sedlib.checks import as_array
-from sedlib.data.corpus import Corpus, has_times, label_statistics
+from sedlib.data.corpus import Corpus, clip_statistics, has_times
 from sedlib.distributed import ALONE, Team
 from sedlib.evaluation import Predictions, average_predictions, predict
 from sedlib.labels import Event
 from sedlib.models.crnn import CRNN
-from sedlib.objectives import class_count
 from sedlib.report.experiment import Experiment
 from sedlib.report.fingerprinting import fingerprint
 from sedlib.report.measures import example_clips, measure, tagging_scores
@@ -57,7 +55,7 @@ def load_model(experiment: Experiment, seed: int) -> CRNN:
     """The network of a run that you trained, from the cache."""
     weights = read_tensors(_run_folder(experiment, seed) / "weights.safetensors")
     model = experiment.build(
-        class_count(experiment.loss, len(weights["classify.bias"])), len(weights["mean"])
+        experiment.objective.class_count(len(weights["classify.bias"])), len(weights["mean"])
     )
     model.load_state_dict(weights)
     return model.eval()
@@ -128,9 +126,7 @@ def _score(
         whole, output_rate = splits.get(name), predictions["test"].frame_rate
         clips = whole if isinstance(whole, list) else _sample(corpus.splits[name], 2 * experiment.held_out)
         seconds = [len(clip.features) / rate for clip in clips]
-        found = label_statistics([clip.events for clip in clips], seconds, len(corpus.classes), output_rate)
-        if not has_times(clips):
-            found = {key: value * (1 if key == "frequency" else math.nan) for key, value in found.items()}
+        found = clip_statistics(clips, seconds, len(corpus.classes), output_rate)
         return found | {"clips": len(corpus.splits[name]), "clip_seconds": sum(seconds) / len(clips)}
 
     contents: dict = {

@@ -17,13 +17,14 @@ def tally_gradient(gradient: Tensor, batch: Batch, lengths: Tensor) -> Tensor:
 
     Returns
     -------
-    (group, 4): the frames, those pushed up, the total push up and the total push down. Tallies add up.
+    (group, 4): the frames, those pushed up, the total push up and the total push down, on the
+    gradient's device. Tallies add up.
     """
     push = -gradient * batch.tags.numel()  # undo the mean over clips and classes
     present = batch.tags[:, None].expand_as(push)
     groups = torch.stack([batch.active, present & ~batch.active, ~present]) & frame_mask(push, lengths)
     columns = torch.stack([torch.ones_like(push), push > 0, push.relu(), (-push).relu()])
-    return (groups.flatten(1).to(push) @ columns.flatten(1).T).double().cpu()
+    return (groups.flatten(1).to(push) @ columns.flatten(1).T).double()
 
 
 def summarise_gradient(tally: Tensor) -> dict[str, float]:

@@ -1,32 +1,32 @@
 """The one training loop."""
 
+import math
 import os
 import zlib
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from time import perf_counter
 
-import numpy as np
+import joblib
 import torch
 from tqdm import tqdm
 
 from sedlib.data.batches import Sampler
-from sedlib.data.corpus import Clip, Corpus, Split, has_times
+from sedlib.data.corpus import AnyClip, Corpus, Split, as_split, has_times
 from sedlib.distributed import ALONE, Team, TeamBatchNorm, replace_norms
 from sedlib.evaluation import predict
 from sedlib.metrics import ranking_metrics
 from sedlib.models.crnn import CRNN
-from sedlib.objectives import check_sequences
 from sedlib.recipe import Recipe
 from sedlib.system.devices import resolve_device
 from sedlib.training.checkpoints import check_history, read_checkpoint, restoring, save_checkpoint
-from sedlib.training.gradient_flow import summarise_gradient
+from sedlib.training.ledger import Ledger
 from sedlib.training.optimising import learning_rate
 from sedlib.training.stepping import Batches, Stepper
-from sedlib.training.supervision import check_training, check_validation
+from sedlib.training.supervision import check_sequences, check_training, check_validation
 
 _MOST_IN_MEMORY = 2000  # held-out clips; a larger split is read again each time
 
@@ -68,6 +68,7 @@ def train(
     team: Team = ALONE,
     mixed_precision: bool | None = None,
     workers: int | None = None,
+    brief: bool = False,
 ) -> tuple[CRNN, Progress]:
     """Train a network on a corpus's ``train`` split, validating on its ``validation`` split.
 
@@ -91,12 +92,15 @@ def train(
         Run the convolutions in bfloat16, and the rest in float32. By default, on a GPU that has the type.
     workers
         Processes that make batches ahead, on Linux. By default, up to 8 for a GPU and none for a CPU.
+    brief
+        Validate by the loss and the mAP alone. The other scores are NaN in all but the history's last row.
     """
     where = resolve_device(device)
     if team.size > recipe.batch_size:
         raise ValueError(f"{team.size} processes cannot share a batch of {recipe.batch_size} clips")
-    if team.size > 1 and (recipe.loss in ("mixed", "realign") or recipe.even):
+    if team.size > 1 and (recipe.objective.whole_batch or recipe.even):
         raise ValueError("this loss weighs the clips of a batch against each other; use one process")
+    corpus = replace(corpus, splits={name: as_split(split) for name, split in corpus.splits.items()})
     split, frame_rate, gpu = corpus.splits["train"], corpus.mel.frame_rate, where.type == "cuda"
     sampler = Sampler(split.tags, seed, balance=recipe.balance)
     task = corpus.classes, seed, recipe.steps, [zlib.crc32(group.tobytes()) for group in sampler.groups]
@@ -104,7 +108,7 @@ def train(
         raise ValueError("this process has other clips or settings than the first; give each the same")
     check_training(split, recipe)
     validation = held_out(corpus.splits["validation"]) if team.leads else []
-    check_validation(validation, recipe)
+    check_validation(corpus.splits["validation"], validation, recipe)
     check_sequences(corpus, recipe, sampler)
     model = _initial_model(split, recipe, len(corpus.classes), seed).to(where)
     if team.size > 1:
@@ -112,8 +116,7 @@ def train(
     if mixed_precision is None:
         mixed_precision = gpu and _has_bfloat16(where)
     if workers is None:
-        cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-        workers = min(8, cores - 1) if gpu else 0
+        workers = loader_workers() if gpu else 0
     stepper = Stepper(model, recipe, team, mixed_precision, seed)
     identity = {"recipe": asdict(recipe), "seed": seed, "classes": corpus.classes, "mel": asdict(corpus.mel)}
     progress = _resume(checkpoint, identity, stepper) if checkpoint else Progress()
@@ -124,19 +127,20 @@ def train(
     hidden = not team.leads or (None if progress_bar is None else not progress_bar)
     with tqdm(total=recipe.steps, initial=done, unit="step", disable=hidden, leave=False) as bar:
         for stop in [stop for stop in recipe.stops if stop > done]:
-            started, losses, tally = perf_counter(), [], torch.zeros(())
+            started, ledger = perf_counter(), Ledger(team)
             model.train()
             for step, batch in islice(batches, stop - done):
                 rate = learning_rate(recipe, step, progress.history)
-                loss, pushes = stepper(batch, step, rate)
-                losses.append(loss)
-                tally = tally + pushes
+                ledger.add(stepper(batch, step, rate))
                 bar.update()
 
             done = stop
-            scores = _validate(model, validation, recipe.at(stop - 1), frame_rate) if team.leads else {}
-            row = {"step": stop, "learning_rate": rate, "loss": float(np.mean(losses))}
-            row |= team.follow(scores) | summarise_gradient(team.total(tally))
+            loss, flow = ledger.totals()
+            scores = {}
+            if team.leads:
+                whole = not brief or stop == recipe.steps
+                scores = _validate(model, validation, recipe.at(stop - 1), frame_rate, whole)
+            row = {"step": stop, "learning_rate": rate, "loss": loss} | team.follow(scores) | flow
             progress.add(row, model, recipe)
             progress.seconds += perf_counter() - started
             bar.set_postfix(loss=row["loss"], mAP=row["map"])
@@ -150,12 +154,18 @@ def train(
     return model.eval(), progress
 
 
-def held_out(split: Split) -> Sequence[Clip] | Split:
+def loader_workers() -> int:
+    """The processes that make batches for a GPU: up to 8, from the cores that this process may use."""
+    cores = joblib.cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return max(0, min(8, cores - 1))
+
+
+def held_out(split: Split) -> Sequence[AnyClip] | Split:
     """A split that is to be read several times: its clips, or if they are many, the split itself."""
     return load_clips(split) if len(split) <= _MOST_IN_MEMORY else split
 
 
-def load_clips(split: Split, most: int | None = None) -> list[Clip]:
+def load_clips(split: Split, most: int | None = None) -> list[AnyClip]:
     """All the clips of a split, or at `most` so many of them, evenly spaced."""
     count = min(len(split), most or len(split))
     return [split[i * len(split) // count] for i in range(count)]
@@ -203,20 +213,20 @@ def _resume(checkpoint: Path, identity: dict, stepper: Stepper) -> Progress:
 
 
 def _validate(
-    model: CRNN, clips: Sequence[Clip] | Split, recipe: Recipe, frame_rate: float
+    model: CRNN, clips: Sequence[AnyClip] | Split, recipe: Recipe, frame_rate: float, whole: bool
 ) -> dict[str, float]:
     """Validation scores. Each F1 is under thresholds tuned on these same clips, so it runs a little high."""
-    predictions, loss = predict(model, clips, recipe, frame_rate, frames=has_times(clips))
-    on_tags = predictions.tune("tags")
-    row = {
-        "validation_loss": loss,
-        "map": ranking_metrics(*predictions.items["tagging"]).map,
-        "tagging_f1": predictions.counts("tagging", on_tags).f1,
-    }
-    if not predictions.logits:
+    timed = has_times(clips)
+    predictions, loss = predict(model, clips, recipe, frame_rate, frames=timed)
+    row = {"validation_loss": loss, "map": ranking_metrics(*predictions.tagging).map, "tagging_f1": math.nan}
+    if timed:
+        row |= dict.fromkeys(("segment_f1", "frame_f1", "token_error"), math.nan)
+    if not whole:
         return row
-    return row | {
-        "segment_f1": predictions.counts("segment", on_tags).f1,
-        "frame_f1": predictions.counts("frame", predictions.tune("frames")).macro_f1,
-        "token_error": predictions.token_errors().error_rate,
-    }
+    on_tags = predictions.tune("tags")
+    row["tagging_f1"] = predictions.counts("tagging", on_tags).f1
+    if timed:
+        row["segment_f1"] = predictions.counts("segment", on_tags).f1
+        row["frame_f1"] = predictions.counts("frame", predictions.tune("frames")).macro_f1
+        row["token_error"] = predictions.token_errors().error_rate
+    return row

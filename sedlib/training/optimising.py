@@ -22,7 +22,9 @@ def make_optimizers(model: CRNN | SoundNet, recipe: Recipe) -> list[torch.optim.
     ]
     if hidden:
         optimizers.append(Muon(hidden, weight_decay=recipe.weight_decay))
-    return [*optimizers, torch.optim.Adam(readout)] if readout else optimizers
+    if readout:
+        optimizers.append(torch.optim.Adam(readout))
+    return optimizers
 
 
 def learning_rate(recipe: Recipe, step: int, history: list[dict[str, float]]) -> float:
@@ -30,14 +32,17 @@ def learning_rate(recipe: Recipe, step: int, history: list[dict[str, float]]) ->
     rate = recipe.learning_rate
     if recipe.schedule == "one_cycle":
         along = (step + 0.5) / recipe.steps
-        return rate * (along / 0.1 if along < 0.1 else (1 + math.cos(math.pi * (along - 0.1) / 0.9)) / 2)
+        if along < 0.1:
+            return rate * (along / 0.1)
+        return rate * ((1 + math.cos(math.pi * (along - 0.1) / 0.9)) / 2)
     if recipe.schedule == "halving":
         return rate / 2 ** max(0, len(history) + 1 - recipe.validations // 2)
     if recipe.schedule in ("plateau", "plateau_map"):
         lowest, waited = math.inf, 0
         for row in history:
             value = row["validation_loss"] if recipe.schedule == "plateau" else -row["map"]
-            waited, lowest = 0 if value < lowest else waited + 1, min(lowest, value)
+            waited = 0 if value < lowest else waited + 1
+            lowest = min(lowest, value)
             if waited == 3:
                 rate, waited = rate * recipe.decay, 0
     return rate

@@ -15,9 +15,9 @@ from sedlib.data.batches import Batch, Sampler, collate, examples
 from sedlib.data.corpus import Corpus
 from sedlib.distributed import Team
 from sedlib.models.crnn import CRNN, Outputs, TaggedOutputs
-from sedlib.objectives import CTC_LOSSES, loss_terms
 from sedlib.recipe import Recipe
-from sedlib.training.gradient_flow import GROUPS, tally_gradient
+from sedlib.training.gradient_flow import tally_gradient
+from sedlib.training.ledger import Step
 from sedlib.training.optimising import make_optimizers
 from sedlib.training.supervision import check_batch
 
@@ -110,18 +110,16 @@ class Stepper:
         if team.size > 1:
             self.objective = DistributedDataParallel(self.objective, broadcast_buffers=False)
 
-    def __call__(self, batch: Batch, step: int, rate: float) -> tuple[float, Tensor]:
-        """Take a step. Returns the whole batch's loss, and the `tally_gradient` of this process's clips."""
+    def __call__(self, batch: Batch, step: int, rate: float) -> Step:
+        """Take a step. Nothing of it is read back from the device."""
         recipe, team = self.recipe, self.team
         with seeded([self.seed, step, team.rank], batch.features.device):
             loss, outputs = self.objective(batch, recipe.at(step))
-        terms = loss_terms(recipe, outputs.lengths)
-        total, count = team.total(torch.tensor([loss.item() * terms, terms], dtype=torch.float64))
-        if not total.isfinite():
-            raise FloatingPointError(f"the loss is {total.item()} at step {step}; lower the learning rate")
+        terms = recipe.objective.terms(outputs.lengths, recipe)
+        all_terms = int(team.total(torch.tensor(terms)))
         self.model.zero_grad()
         # The processes' gradients are averaged, so each is first weighted by its share of the batch.
-        (loss * (terms * team.size / count.item())).backward()
+        (loss * (terms * team.size / all_terms)).backward()
         if recipe.max_gradient:
             nn.utils.clip_grad_norm_(self.model.parameters(), recipe.max_gradient)
         if recipe.max_element:
@@ -130,9 +128,9 @@ class Stepper:
             optimizer.param_groups[0]["lr"] = rate
             optimizer.step()
 
-        tally = torch.zeros(len(GROUPS), 4, dtype=torch.float64)
-        by_class = recipe.loss not in (*CTC_LOSSES, "mixed") and not isinstance(outputs, TaggedOutputs)
+        tally = None
+        by_class = recipe.objective.by_class and not isinstance(outputs, TaggedOutputs)
         if by_class and set(batch.known) == {"times"}:
             even = recipe.batch_size / (team.size * len(batch.known))
             tally = tally_gradient(outputs.logits.grad * even, batch, outputs.lengths)
-        return (total / count).item(), tally
+        return Step(step, loss.detach(), terms, all_terms, tally)

@@ -5,7 +5,7 @@ import pytest
 from stripes import Stripes, same_weights, stripes
 
 from sedlib.data.batches import Sampler
-from sedlib.data.corpus import CLIPS
+from sedlib.data.corpus import CLIPS, as_split
 from sedlib.data.recordings import Excerpt, Recordings
 from sedlib.recipe import Recipe
 from sedlib.training.loop import train
@@ -75,15 +75,17 @@ def test_an_overlay_may_not_take_the_order_that_a_loss_needs(change):
     recipe = replace(TINY, overlay=0.5, **change)
     with pytest.raises(ValueError, match="train clip 7: an overlay takes its order; set overlay=0"):
         train(weakened("train", 7, "order"), recipe, device="cpu")
-    check_training(stripes().splits["train"], recipe)  # times outlast an overlay
-    check_training(weakened("train", 7, "order").splits["train"], replace(TINY, loss="mixed", overlay=0.5))
+    check_training(as_split(stripes().splits["train"]), recipe)  # times outlast an overlay
+    check_training(
+        as_split(weakened("train", 7, "order").splits["train"]), replace(TINY, loss="mixed", overlay=0.5)
+    )
 
 
 @pytest.mark.parametrize("workers", [0, 1])
 def test_a_large_split_is_not_read_ahead_and_its_bad_clip_is_never_learned(steps, workers):
     tagged = Sampler(OnDemand(None).tags, 0, balance=False)[6]
     split, corpus, recipe = OnDemand(tagged), stripes(), replace(TINY, loss="strong")
-    check_training(split, recipe)
+    check_training(as_split(split), recipe)
     assert split.read == 1
     corpus.splits["train"] = split
     with pytest.raises(ValueError, match=f"^loss='strong'.*\ntrain clip {tagged}: it has only tags$"):

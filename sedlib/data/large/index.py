@@ -1,9 +1,9 @@
 """The labels of a large corpus as a few arrays, and the splits that read their features from a store."""
 
 import json
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -12,7 +12,7 @@ import numpy as np
 import torch.nn.functional as F
 from scipy import sparse
 
-from sedlib.data.corpus import CLIPS, Clip
+from sedlib.data.corpus import AnyClip, Clip, Split, TaggedClip
 from sedlib.data.large.store import FORMAT, SECONDS, Store
 from sedlib.labels import Event
 from sedlib.storage import atomic, check_format
@@ -38,12 +38,19 @@ class Index:
         times = np.fromiter((e[:2] for events in clips.values() for e in events if timed), (float, 2))
         return cls(np.array(list(clips), "S"), edges, labels, times)
 
+    def classes(self, index: int) -> list[int]:
+        """One clip's classes."""
+        return self.labels[self._rows(index)].tolist()
+
     def events(self, index: int) -> list[Event]:
-        """One clip's events. Tags are events from 0 to 1."""
-        rows = slice(*self.edges[index : index + 2])
-        labels = self.labels[rows].tolist()
-        times = self.times[rows].tolist() or [(0, 1)] * len(labels)
-        return [Event(onset, offset, label) for (onset, offset), label in zip(times, labels, strict=True)]
+        """One clip's events; none where only tags are known."""
+        if not len(self.times):
+            return []
+        pairs = zip(self.times[self._rows(index)].tolist(), self.classes(index), strict=True)
+        return [Event(onset, offset, label) for (onset, offset), label in pairs]
+
+    def _rows(self, index: int) -> slice:
+        return slice(*self.edges[index : index + 2])
 
     def tags(self, classes: int) -> sparse.csr_array:
         """``(clips, class)``, boolean."""
@@ -54,7 +61,7 @@ class Index:
 
 
 @dataclass(eq=False)
-class Stored:
+class Stored(Split):
     """A split whose features are in a `store`; `places` has each clip's shard, first frame and frames.
 
     A short clip is filled up with silence: a batch of unequal clips takes half as long again to train on.
@@ -67,28 +74,32 @@ class Stored:
     classes: int
     known: str
 
-    @cached_property
-    def tags(self) -> sparse.csr_array:
-        """``(clips, class)``, boolean."""
-        return self.index.tags(self.classes)
+    def __post_init__(self) -> None:
+        self.tags = self.index.tags(self.classes)
 
     @property
     def frames(self) -> int:
         """The length of every clip."""
-        return -(-SECONDS * self.store.mel.sample_rate // self.store.mel.hop)
+        return math.ceil(SECONDS * self.store.mel.sample_rate / self.store.mel.hop)
 
     def __len__(self) -> int:
         return len(self.places)
 
-    def __getitem__(self, index: int) -> Clip:
+    def __getitem__(self, index: int) -> AnyClip:
         shard, start, frames = self.places[index].tolist()
         features = self.store.read(self.shards[shard], start, frames)
         features = F.pad(features, (0, 0, 0, self.frames - frames), value=self.store.silence)
-        return CLIPS[self.known](features, self.index.events(index % len(self)))
+        if self.known == "tags":
+            return TaggedClip(features, self.index.classes(index % len(self)))
+        return Clip(features, self.index.events(index % len(self)))
 
     def outline(self, index: int) -> tuple[int, list[Event]]:
         """The number of feature frames and the events of one clip, without reading its features."""
         return self.frames, self.index.events(index)
+
+    def names(self) -> np.ndarray:
+        """Each clip's video and start."""
+        return self.index.names
 
 
 def save_indices(

@@ -17,7 +17,8 @@ from sedlib.labelfiles.names import YOUTUBE, without_suffix
 from sedlib.labelfiles.youtube import audioset_classes
 from sedlib.labels import Event
 
-Clips = dict[str, list[Event]]
+# A tag that was given no times is an event of no length, as an `Index` stores it beside timed ones.
+EventsByClip = dict[str, list[Event]]
 DCASE_CLASSES = (
     "Train horn", "Air horn, truck horn", "Car alarm", "Reversing beeps", "Bicycle", "Skateboard",
     "Ambulance (siren)", "Fire engine, fire truck (siren)", "Civil defense siren", "Police car (siren)",
@@ -40,7 +41,7 @@ class Official(NamedTuple):
     """
 
     classes: tuple[str, ...]
-    splits: dict[str, Clips]
+    splits: dict[str, EventsByClip]
     timed: tuple[str, ...]
     notes: list[str]
     listed: dict[str, set[str]]
@@ -62,7 +63,7 @@ def dcase2017(folder: Path, classes: tuple[str, ...] = DCASE_CLASSES) -> Officia
     splits = {}
     for split, part in (("test", "testing"), ("evaluation", "evaluation")):
         tags, times = (_read(folder / name.format(part), classes) for name in (_WEAK, _STRONG))
-        # A tag that was given no times is an event of no length: it counts for tagging alone.
+        # A tag that was given no times counts for tagging alone.
         for name, events in tags.items():
             timed = times.setdefault(name, [])
             timed += [Event(0, 0, e.label) for e in events if all(e.label != t.label for t in timed)]
@@ -85,9 +86,10 @@ def audioset(folder: Path, dcase_folder: Path) -> Official:
     if absent := [name for name in DCASE_CLASSES if name not in classes]:
         raise InputError([f"{listing}: it does not list {absent[0]!r}; use the official file as it is"])
     other, test = dcase2017(dcase_folder, classes), _read(folder / AUDIOSET_FILES[1], classes)
-    train: Clips = {}
+    train: EventsByClip = {}
     for name in AUDIOSET_TRAINING:
-        train |= _read(folder / name, classes) if (folder / name).exists() else {}
+        if (folder / name).exists():
+            train |= _read(folder / name, classes)
     dcase, listed = other.splits, other.listed | {"audioset": {*train, *test}}
     shared = {*map(video_of, dcase["validation"])} - {*map(video_of, test)}
     validation = {name: events for name, events in train.items() if video_of(name) in shared}
@@ -103,7 +105,7 @@ def audioset(folder: Path, dcase_folder: Path) -> Official:
     )
 
 
-def _read(path: Path, classes: Sequence[str]) -> Clips:
+def _read(path: Path, classes: Sequence[str]) -> EventsByClip:
     """A label file's events by clip, in an order that does not depend on that of its rows."""
     numbers, clips = {name: number for number, name in enumerate(classes)}, {}
     labelled, seen = read_labels(path).clips, set()
@@ -116,25 +118,33 @@ def _read(path: Path, classes: Sequence[str]) -> Clips:
         if video[1] in seen:
             raise InputError([f"{clip.where}: the video {video[1]} is listed under two names"])
         seen.add(video[1])
-        clips[clip_name(video[1], float(video[2]))] = clip.numbered(numbers)
+        events = clip.numbered(numbers)
+        if clip.known == "tags":
+            events = [Event(0, 0, event.label) for event in events]
+        clips[clip_name(video[1], float(video[2]))] = events
     return clips
 
 
-def _keep_out(train: Clips, what: str, *others: Mapping[str, object]) -> list[str]:
+def _keep_out(train: EventsByClip, what: str, *others: Mapping[str, object]) -> list[str]:
     videos = {video_of(name) for other in others for name in other}
-    count = len([train.pop(name) for name in list(train) if video_of(name) in videos])
-    return [f"{count:,} training clips are from videos in {what}, and are kept out of training"] * bool(count)
+    shared = [name for name in train if video_of(name) in videos]
+    for name in shared:
+        del train[name]
+    if not shared:
+        return []
+    return [f"{len(shared):,} training clips are from videos in {what}, and are kept out of training"]
 
 
-def _draw(train: Clips, tags: sparse.csr_array, wanted: np.ndarray, size: int) -> Clips:
+def _draw(train: EventsByClip, tags: sparse.csr_array, wanted: np.ndarray, size: int) -> EventsByClip:
     """Move `size` clips out of training, but no more than a tenth, always for the class furthest behind.
 
     Classes are `wanted` in some proportions, ``(class,)``. None is drawn for once it has given half.
     """
     names, rng, columns = list(train), np.random.default_rng(0), tags.tocsc()
     queues = [iter(rng.permutation(rows)) for rows in np.split(columns.indices, columns.indptr[1:-1])]
-    taken, most = np.zeros(len(wanted)), np.diff(columns.indptr) // 2 * (wanted > 0)
-    drawn: Clips = {}
+    taken = np.zeros(len(wanted))
+    most = np.where(wanted > 0, np.diff(columns.indptr) // 2, 0)
+    drawn: EventsByClip = {}
     while len(drawn) < min(size, len(names) // 10) and (taken < most).any():
         label = np.where(taken < most, taken / np.maximum(wanted, 1), np.inf).argmin()
         row = next(row for row in queues[label] if names[row] in train)

@@ -6,29 +6,34 @@ from itertools import product
 import numpy as np
 import soxr
 
-from sedlib.data.corpus import Clip
+from sedlib.data.corpus import CLIPS, AnyClip, Split, stack_tags
 from sedlib.data.noise import RATE, falling, shaped_noise
 from sedlib.data.own.survey import mel_at
 from sedlib.data.recordings import Recordings
 from sedlib.embeddings import Extractor
 from sedlib.features import log_mel, lowest_evidence
-from sedlib.labels import events_to_tags
 
 DELAYS = (0.35, 0.65)  # seconds
 SLOPES = (0.0, 0.5, 1.0)  # of noise's spectrum, from white to brown
 
 
-class Clips(list[Clip]):
+class Clips(Split):
     """A split that is held in memory."""
 
-    __hash__ = object.__hash__  # type: ignore[assignment]
+    in_memory = True
 
-    def __init__(self, clips: Sequence[Clip], classes: int) -> None:
-        super().__init__(clips)
-        self.tags = np.array([events_to_tags(clip.events, classes) for clip in clips])
+    def __init__(self, clips: Sequence[AnyClip], classes: int) -> None:
+        self.clips = list(clips)
+        self.tags = stack_tags([clip.tags for clip in clips], classes)
+
+    def __len__(self) -> int:
+        return len(self.clips)
+
+    def __getitem__(self, index: int) -> AnyClip:
+        return self.clips[index]
 
 
-def varied_copies(split: Recordings, extractor: Extractor, every: int = 1) -> list[Clip]:
+def varied_copies(split: Recordings, extractor: Extractor, every: int = 1) -> list[AnyClip]:
     """Two more versions of `every` so many clips, with the extractor's windows falling elsewhere.
 
     The first loses the very top of its band, as it would to any resampling. Half the time, the second
@@ -47,13 +52,13 @@ def varied_copies(split: Recordings, extractor: Extractor, every: int = 1) -> li
     return copies
 
 
-def steady_noises(like: Clip, extractor: Extractor, frame_rate: float) -> list[Clip]:
+def steady_noises(like: AnyClip, extractor: Extractor, frame_rate: float) -> list[AnyClip]:
     """Clips with no events, of the same kind of label as another, and as long, up to 10 s."""
     rng, clips = np.random.default_rng(0), []
     for slope, share in product(SLOPES, (1, 0.5)):
         noise = 0.1 * shaped_noise(10, falling(slope), rng)
         features = extractor.embed(_dulled(noise, share), RATE, frame_rate)
-        clips.append(type(like)(features[: len(like.features)], []))
+        clips.append(CLIPS[like.known](features[: len(like.features)], []))
     return clips
 
 

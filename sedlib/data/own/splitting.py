@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from torch import Tensor
 
-from sedlib.data.corpus import CLIPS, Clip, Corpus, Split, TaggedClip
+from sedlib.data.corpus import CLIPS, AnyClip, Clip, Corpus, Split, TaggedClip, known_events, stack_tags
 from sedlib.data.own.folder import Folder, in_threads
 from sedlib.data.recordings import Excerpt, Recordings
 from sedlib.data.streaming import file_features
@@ -15,7 +15,7 @@ from sedlib.embeddings import Extractor
 from sedlib.features import Mel
 from sedlib.labelfiles import KINDS, InputError, Window
 from sedlib.labelfiles.spans import Span, outside
-from sedlib.labels import Event, events_to_tags
+from sedlib.labels import Event
 from sedlib.storage import memory_for
 
 PIECE = 10  # seconds; a recording with times is cut into pieces of about this length
@@ -41,7 +41,7 @@ def folder_corpus(
     classes = folder.labels.classes
     numbers = {name: number for number, name in enumerate(classes)}
 
-    def load(name: str) -> list[tuple[Clip, Excerpt]]:
+    def load(name: str) -> list[tuple[AnyClip, Excerpt]]:
         labels = folder.labels.clips[name]
         with memory_for(folder.root / name):
             features = file_features(folder.root / name, mel, encoder)
@@ -109,33 +109,32 @@ def set_aside(traits: np.ndarray, share: float, rng: np.random.Generator) -> np.
     return aside
 
 
-def _traits(clips: Sequence[Clip], classes: int) -> np.ndarray:
+def _traits(clips: Sequence[AnyClip], classes: int) -> np.ndarray:
     """The classes that a file holds; whether it holds none; and its kind of label."""
-    tags = events_to_tags([event for clip in clips for event in clip.events], classes)
+    tags = stack_tags([clip.tags for clip in clips], classes).any(axis=0)
     return np.r_[tags, not tags.any(), [clips[0].known == kind for kind in KINDS]]
 
 
 def _windows(
     features: Tensor, windows: Sequence[Window], numbers: dict[str, int], name: str, frame_rate: float
-) -> list[tuple[Clip, Excerpt]]:
+) -> list[tuple[AnyClip, Excerpt]]:
     """A tagged clip for each window of a file."""
-    clips: list[tuple[Clip, Excerpt]] = []
+    clips: list[tuple[AnyClip, Excerpt]] = []
     for start, end, tags in windows:
         first = min(round(start * frame_rate), len(features) - 1)
         last = max(round(end * frame_rate), first + 1)
-        events = [Event(0, 1, numbers[tag]) for tag in sorted(tags)]
-        excerpt = Excerpt(name, events, first / frame_rate, last / frame_rate)
-        clips.append((TaggedClip(features[first:last], events), excerpt))
+        excerpt = Excerpt(name, [], first / frame_rate, last / frame_rate)
+        clips.append((TaggedClip(features[first:last], [numbers[tag] for tag in tags]), excerpt))
     return clips
 
 
 def _pieces(
-    clip: Clip, unknown: Sequence[Span], name: str, frame_rate: float, stride: int
-) -> list[tuple[Clip, Excerpt]]:
+    clip: AnyClip, unknown: Sequence[Span], name: str, frame_rate: float, stride: int
+) -> list[tuple[AnyClip, Excerpt]]:
     """A file with times, cut into pieces that leave out its `unknown` spans."""
     frames = len(clip.features)
     if clip.known != "times" or (round(frames / frame_rate / PIECE) < 2 and not unknown):
-        return [(clip, Excerpt(name, clip.events))]
+        return [(clip, Excerpt(name, known_events(clip)))]
     cuts: list[tuple[int, int]] = []
     for start, end in outside(0, math.inf, unknown):
         first = stride * math.ceil(start * frame_rate / stride)
@@ -145,7 +144,8 @@ def _pieces(
             size = stride * math.ceil((last - first) / count / stride)
             cuts += pairwise([*range(first, last, size), last])
 
-    times, pieces = np.array(clip.events).reshape(-1, 3), []
+    times = np.array(clip.events).reshape(-1, 3)
+    pieces: list[tuple[AnyClip, Excerpt]] = []
     for first, last in cuts:
         start, end = first / frame_rate, last / frame_rate
         inside = times[(times[:, 0] < end) & (times[:, 1] > start)].tolist()

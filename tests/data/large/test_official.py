@@ -179,8 +179,8 @@ def test_the_real_label_files_give_the_thesis_s_splits(reference, root):
     events = [test.outline(i)[1] for i in range(len(test))]
     scored = Predictions([torch.zeros(100, 527)] * 488, None, events, 10, "max").only(corpus.targets)
     assert [scored.counts(level, 0).tp.sum() for level in ("tagging", "segment")] == [606, 4366]
-    dog = corpus.splits["test"][0].events
-    assert {corpus.classes[e.label] for e in dog} == {"Animal", "Dog", "Domestic animals, pets", "Squeak"}
+    dog = corpus.splits["test"][0].tags
+    assert {corpus.classes[label] for label in dog} == {"Animal", "Dog", "Domestic animals, pets", "Squeak"}
 
 
 def test_table_4_1_numbers_the_classes_that_it_names(reference):
