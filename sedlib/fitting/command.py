@@ -180,9 +180,8 @@ def _digest(corpus: Corpus, recipe: Recipe, seed: int) -> str:
     digest = hashlib.sha256(repr((recipe, recipe.architecture, seed, corpus.classes, corpus.mel)).encode())
     for split in corpus.splits.values():
         for clip in load_clips(split):
-            digest.update(
-                repr((clip.known, reference_events(clip))).encode() + clip.features.half().numpy().tobytes()
-            )
+            digest.update(repr((clip.known, reference_events(clip))).encode())
+            digest.update(clip.features.half().numpy().tobytes())
     return digest.hexdigest()[:16]
 
 

@@ -10,7 +10,6 @@ from sedlib.ctl.loss import ctl_loss
 from sedlib.data.batches import Batch
 from sedlib.labels import sequence_to_labels
 from sedlib.losses import strong_loss
-from sedlib.masks import send
 from sedlib.models.crnn import Outputs
 from sedlib.objectives.cross_entropy import mil
 from sedlib.objectives.loss import LossOptions
@@ -50,8 +49,8 @@ def realign(out: Outputs, batch: Batch, options: LossOptions) -> Tensor:
 def guessed_frames(
     logits: Tensor, lengths: Tensor, sequences: Sequence[list[int]], spectra: Tensor, options: LossOptions
 ) -> Tensor:
-    """`realigned_targets` under these options, ``(batch, time, class)``. They are found on the CPU."""
-    targets = realigned_targets(
+    """`realigned_targets` under these options, ``(batch, time, class)``. They are on the CPU."""
+    return realigned_targets(
         logits.detach().cpu(),
         sequences,
         spectra.cpu(),
@@ -63,7 +62,6 @@ def guessed_frames(
         trust=options.trust,
         least=options.least,
     )
-    return send(targets, logits.device)
 
 
 def ctc(out: Outputs, batch: Batch, options: LossOptions) -> Tensor:

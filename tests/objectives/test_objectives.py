@@ -4,11 +4,13 @@ import pytest
 import torch
 from stripes import Stripes, same_weights, stripes
 
-from sedlib import Event, ctl_loss, mil_loss
+from sedlib import Event, ctl_loss, mil_loss, strong_loss
 from sedlib.data.batches import collate
-from sedlib.data.corpus import Clip
+from sedlib.data.corpus import Clip, TaggedClip
 from sedlib.evaluation import predict
 from sedlib.models.crnn import CRNN, Outputs
+from sedlib.models.padding import strided
+from sedlib.objectives import LOSSES, Loss
 from sedlib.recipe import Recipe
 from sedlib.training.loop import train
 
@@ -20,7 +22,7 @@ ORDER = ["ctl", "ctc", "ctc_labels"]
 def step():
     batch = collate(Stripes(6, 0), 2, 40, 4)
     logits = torch.randn(batch.active.shape, generator=torch.Generator().manual_seed(0))
-    return Outputs(logits, None, -(-batch.lengths // 4)), batch
+    return Outputs(logits, None, strided(batch.lengths, 4)), batch
 
 
 @pytest.mark.parametrize("loss", ORDER)
@@ -42,6 +44,44 @@ def test_order_losses_see_the_order_and_never_the_times(change):
     recipe = replace(TINY, batch_size=16, **change)
     models = [train(c, recipe, device="cpu")[0] for c in (corpus, squeezed, mirrored)]
     assert same_weights(models[0], models[1]) and not same_weights(models[0], models[2])
+
+
+def test_a_new_loss_is_one_entry(monkeypatch):
+    def twice(out, batch, options):
+        first, second = (
+            strong_loss(z, batch.active, lengths=out.lengths) for z in out.logits.chunk(2, dim=2)
+        )
+        return first + options.mil_weight * second
+
+    monkeypatch.setitem(
+        LOSSES, "twice", Loss(twice, needs="times", outputs_a_class=2, options=("mil_weight",))
+    )
+    recipe = replace(TINY, loss="twice", mil_weight=0.5, network="local", steps=30, batch_size=8)
+    model, corpus = train(stripes(), recipe, device="cpu")[0], stripes()
+    found, _ = predict(model, Stripes(20, 2), recipe, 40)
+    assert model.classify.out_features == 4 and found.probs[0].shape[1] == 2
+    assert found.counts("frame", found.tune("frames")).f1 > 0.9
+
+    with pytest.raises(
+        ValueError, match="even is only for loss='mil' or 'ctl' or 'realign'; got loss='twice'"
+    ):
+        replace(recipe, even=True)
+    corpus.splits["train"][3] = TaggedClip(*corpus.splits["train"][3])
+    with pytest.raises(ValueError, match="loss='twice' learns from times"):
+        train(corpus, recipe, device="cpu")
+
+
+@pytest.mark.parametrize(("loss", "outputs"), [("mil", 5), ("mixed", 10), ("ctc", 11), ("ctc_labels", 6)])
+def test_the_outputs_that_a_loss_needs(loss, outputs):
+    assert LOSSES[loss].output_size(5) == outputs and LOSSES[loss].class_count(outputs) == 5
+
+
+def test_a_stored_recipe_of_the_mixed_loss_may_have_a_concurrence(step):
+    out, batch = step
+    out = out._replace(logits=out.logits.repeat(1, 1, 2))
+    assert Recipe(loss="mixed", max_concurrence=2).loss_of(out, batch) == Recipe(loss="mixed").loss_of(
+        out, batch
+    )
 
 
 def test_ctl_and_mil_add_up(step):

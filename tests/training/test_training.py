@@ -15,7 +15,7 @@ from sedlib.evaluation import Predictions, predict
 from sedlib.pooling import pool_segments
 from sedlib.recipe import Recipe
 from sedlib.training.gradient_flow import summarise_gradient, tally_gradient
-from sedlib.training.loop import load_clips, train
+from sedlib.training.loop import load_clips, loader_workers, train
 from sedlib.training.muon import orthogonalise
 from sedlib.training.optimising import learning_rate
 
@@ -78,6 +78,22 @@ def test_the_best_validation_is_kept(monkeypatch):
     model, progress = train(stripes(), recipe, device="cpu")
     shorter, _ = train(stripes(), replace(recipe, steps=4, validations=2, keep="last"), device="cpu")
     assert progress.kept_step == 4 and same_weights(model, shorter)
+
+
+def test_brief_validations_change_nothing_but_the_scores_that_they_skip():
+    runs = [train(stripes(), TINY, device="cpu", brief=brief) for brief in (False, True)]
+    (first, whole), (second, brief) = runs
+    assert same_weights(first, second) and brief.history[-1] == whole.history[-1]
+    assert list(brief.history[0]) == list(whole.history[0])
+    skipped = {name for name, value in brief.history[0].items() if value != whole.history[0][name]}
+    assert skipped == {"tagging_f1", "segment_f1", "frame_f1", "token_error"}
+
+
+@pytest.mark.parametrize(("cores", "processes", "workers"), [(64, 1, 8), (4, 1, 3), (8, 4, 1), (2, 4, 0)])
+def test_the_loader_takes_only_cores_that_the_process_may_use(monkeypatch, cores, processes, workers):
+    monkeypatch.setattr("joblib.cpu_count", lambda: cores)
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", str(processes))
+    assert loader_workers() == workers
 
 
 def test_the_progress_bar_counts_steps(capsys):
