@@ -20,7 +20,7 @@ data: $(INSTALLED)
 	$(BIN)/sedlib fetch esc10 arctic finch
 
 reproduce: $(INSTALLED)
-	$(BIN)/python -m sedlib.book.runner reproduce $(CHAPTER)
+	$(BIN)/python -m sedlib.book.runner reproduce $(CHAPTER) $(if $(DEVICE),--device $(DEVICE))
 
 rescore: $(INSTALLED)
 	$(BIN)/python -m sedlib.book.runner rescore

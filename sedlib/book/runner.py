@@ -1,7 +1,7 @@
 """Executing a chapter with papermill, and publishing records from the root of a checkout.
 
-``python -m sedlib.book.runner reproduce [NN]`` retrains the chapters' records and publishes them, and
-``... rescore`` measures the published runs again. Both then draw the headline figure afresh.
+``python -m sedlib.book.runner reproduce [NN] [--device cuda]`` retrains the chapters' records and publishes
+them, and ``... rescore`` measures the published runs again. Both then draw the headline figure afresh.
 """
 
 import argparse
@@ -9,10 +9,10 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
-from unittest.mock import patch
 
 import jupytext
 import nbformat
@@ -40,9 +40,8 @@ def read_chapter(path: Path) -> nbformat.NotebookNode:
         raise ValueError(f"{path} cannot be read: {' '.join(str(error).split())}") from None
     if not any(cell.source.strip() for cell in notebook.cells):
         raise ValueError(f"{path} is empty")
-    notebook.metadata.get("jupytext", {}).pop(
-        "cell_metadata_filter", None
-    )  # it would drop what an author adds
+    # The filter would drop what an author adds.
+    notebook.metadata.get("jupytext", {}).pop("cell_metadata_filter", None)
     return notebook
 
 
@@ -54,7 +53,7 @@ def execute(
     Never in place: jupytext would write the injected parameters back into the source.
     """
     failed = source.absolute().parents[1] / "_build" / "failed" / f"{source.stem}.ipynb"
-    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, environment):
+    with tempfile.TemporaryDirectory() as folder, _environment(environment):
         before, after = Path(folder, "before.ipynb"), Path(folder, "after.ipynb")
         notebook = read_chapter(source)
         notebook.metadata = {"kernelspec": KERNEL}  # the author's may have had another name
@@ -80,8 +79,8 @@ def execute(
             ) from None
 
 
-def reproduce(root: Path, chapter: str = "", *, publish_to: Path = PUBLISHED) -> None:
-    """Retrain and publish the records of the chapter numbered `chapter`, or else all the book's.
+def reproduce(root: Path, chapter: str = "", *, device: str = "auto", publish_to: Path = PUBLISHED) -> None:
+    """Retrain and publish the records of the numbered `chapter`, or else all the book's, on a `device`.
 
     Finished runs wait in ``_build/reproduce`` until the end, so a second attempt takes up where an
     interrupted one stopped, and chapters share their common runs.
@@ -93,11 +92,11 @@ def reproduce(root: Path, chapter: str = "", *, publish_to: Path = PUBLISHED) ->
     staging = root.absolute() / "_build" / "reproduce" / fingerprint()
     staging.mkdir(parents=True, exist_ok=True)
     if not chapter:
-        with patch.dict(os.environ, {STAGING: str(staging)}):
-            get_results({"front page": headline.DEMONSTRATION}, seeds=[0], retrain=True)
+        with _environment({STAGING: str(staging)}):
+            get_results({"front page": headline.DEMONSTRATION}, seeds=[0], device=device, retrain=True)
     for source in [sources[chapter.zfill(2)]] if chapter else sources.values():
         print(f"Retraining {source.stem}", flush=True)
-        execute(source, {"retrain": True}, {STAGING: str(staging)}, sys.stdout)
+        execute(source, {"retrain": True, "device": device}, {STAGING: str(staging)}, sys.stdout)
         for path in staging.glob("[!.]*.json"):
             publish(Record(path), publish_to)
     shutil.rmtree(staging)
@@ -111,14 +110,30 @@ def publish(record: Record, folder: Path) -> None:
             other.path.unlink()
 
 
+@contextmanager
+def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables for the length of the block. papermill has no other way to pass them on."""
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=["reproduce", "rescore"])
     parser.add_argument("chapter", nargs="?", default="")
+    parser.add_argument("--device", default="auto", help="to retrain on: auto, cpu, cuda or cuda:N")
     arguments = parser.parse_args()
     try:
         if arguments.task == "reproduce":
-            reproduce(Path(), arguments.chapter)
+            reproduce(Path(), arguments.chapter, device=arguments.device)
         else:
             records = map(Record, sorted(PUBLISHED.glob("*.json")))
             for record in [rescore(record) for record in records if "thresholds" in record.data]:

@@ -107,8 +107,9 @@ def corpus_contents(name: str, mel: Mel | None = None) -> str:
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()[:12]
         return digest + corpus_contents(source_of(name), mel)
+    digest = contents_digest(name)
     # Stored runs without this mark may have pieces of one long file in two splits, and must not be reused.
-    return contents_digest(name) + ("-whole" if has_long_files(timed_folder(name)) else "")
+    return f"{digest}-whole" if has_long_files(timed_folder(name)) else digest
 
 
 def source_of(name: str) -> str:

@@ -21,12 +21,13 @@ def recolour(features: Tensor, rng: np.random.Generator) -> Tensor:
     bands = np.arange(features.shape[1])
 
     def curve(knots: int, limit: float) -> np.ndarray:
-        return np.interp(bands, np.linspace(0, bands[-1], knots), rng.uniform(-limit, limit, knots))
+        return np.interp(bands, _knots(len(bands), knots), rng.uniform(-limit, limit, knots))
 
     read_at = np.clip(bands + curve(3, 3 / 64 * len(bands)), 0, bands[-1])
     blend = np.maximum(0, 1 - abs(bands[:, None] - read_at))
     bent = features @ torch.from_numpy(blend).to(features) + torch.from_numpy(curve(6, 6.0)).to(features)
-    return bent.where(audible(features)[:, None], features)
+    heard = audible(features)
+    return bent if heard.all() else bent.where(heard[:, None], features)
 
 
 def band_limit(features: Tensor, rng: np.random.Generator) -> Tensor:
@@ -48,7 +49,8 @@ def overlaid(clip: Clip, other: Clip, rng: np.random.Generator) -> Clip:
     Two orders do not give the order of the sum, so it has only tags. A clip is left alone if it would lose
     its times, or is much shorter than the other.
     """
-    if len(other.features) > 2 * len(clip.features) or (clip.known == "times" != other.known):
+    loses_times = clip.known == "times" and other.known != "times"
+    if loses_times or len(other.features) > 2 * len(clip.features):
         return clip
     levels = [part.amax(dim=1)[audible(part)].median() for part in (clip.features, other.features)]
     gain = (levels[0] - levels[1] + rng.uniform(-6, 6)).nan_to_num()  # a silent clip has no level
@@ -64,6 +66,11 @@ def hiss(frames: int, mel: Mel, rng: np.random.Generator) -> Tensor:
     start = int(rng.integers(len(noise) // 2))
     tilt = torch.linspace(0, 40 * rng.random() ** 2, mel.bands)
     return noise[start : start + min(frames, len(noise) // 2)] - tilt
+
+
+@cache
+def _knots(bands: int, count: int) -> np.ndarray:
+    return np.linspace(0, bands - 1, count)
 
 
 @cache

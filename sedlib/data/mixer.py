@@ -1,14 +1,15 @@
 """Soundscapes: excerpts of single sounds, mixed over a background at known times."""
 
-import os
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache, partial
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import signal
 
+from sedlib.data.clip_store import ClipStore
 from sedlib.data.corpus import Clip, Corpus, Split
 from sedlib.data.noise import RATE, band, falling, shaped_noise
 from sedlib.data.sources import BLOCK, BLOCKS, GAP, SECONDS, Kind, Source
@@ -48,6 +49,7 @@ class Soundscapes:
     3 to 20 dB above coloured noise. If `shifted`, they stand -3 to 12 dB above hum and murmur, in a room with
     a reverberation time of 0.3 to 0.8 s; the reference times remain those of the dry sounds.
     Each class's `gain` is added to these levels. `classes_a_clip` holds the chance of 0, 1, 2... classes.
+    With a `store`, a clip is mixed only if it is not there; a store serves the splits of one corpus.
     """
 
     kinds: Sequence[Kind]
@@ -57,6 +59,7 @@ class Soundscapes:
     shifted: bool = False
     mel: Mel = THESIS_MEL
     classes_a_clip: Sequence[float] = CLASSES_A_CLIP
+    store: ClipStore | None = None
 
     def __post_init__(self) -> None:
         rng = np.random.default_rng([self.seed, 0])
@@ -64,15 +67,14 @@ class Soundscapes:
         # Ranking exponential waiting times draws classes by weight, without replacement.
         waits = np.random.default_rng([self.seed, 1]).exponential(size=(self.size, len(self.kinds)))
         self.tags = (waits / [kind.weight for kind in self.kinds]).argsort().argsort() < counts
-        # Runs with one seed draw the same clips, so a process that has the memory can mix them once.
-        remember = lru_cache(int(os.environ.get("SEDLIB_KEEP_CLIPS", 0)))
-        self._clip, self._outline = remember(self._mixed_clip), remember(self._planned_events)
 
     def __len__(self) -> int:
         return self.size
 
     def __getitem__(self, index: int) -> Clip:
-        return self._clip(index)
+        if self.store is None:
+            return self._mixed_clip(index)
+        return self.store.clip(f"{self.seed}-{range(self.size)[index]}", lambda: self._mixed_clip(index))
 
     def mix(self, index: int) -> Mixture:
         """The audio and the labels of one clip."""
@@ -81,13 +83,15 @@ class Soundscapes:
         for part in placed:
             sound = part.source.excerpt(part.rows, part.runs)
             waveform[part.start * BLOCK :][: len(sound)] += 10 ** (part.level / 20) * sound
-        background = self._backgrounds[rng.integers(len(self._backgrounds))]
+        backgrounds = _backgrounds(self.seed, self.shifted)
+        background = backgrounds[rng.integers(len(backgrounds))]
         background = np.roll(background, rng.integers(len(background)))
-        waveform = (_reverberate(waveform, rng) if self.shifted else waveform) + background
+        if self.shifted:
+            waveform = _reverberate(waveform, rng)
+        waveform += background
         waveform *= min(10 ** (rng.uniform(-46, -34) / 20), 0.99 / abs(waveform).max())
-        return Mixture(
-            waveform, _events(placed), [*{part.label: part.source.name for part in placed}.values()]
-        )
+        heard = {part.label: part.source.name for part in placed}
+        return Mixture(waveform, _events(placed), list(heard.values()))
 
     def waveform(self, index: int) -> np.ndarray:
         """The audio of one clip."""
@@ -95,14 +99,12 @@ class Soundscapes:
 
     def outline(self, index: int) -> tuple[int, list[Event]]:
         """The number of feature frames and the events of one clip, without the cost of mixing it."""
-        return -(-SECONDS * self.mel.sample_rate // self.mel.hop), self._outline(index)
+        frames = math.ceil(SECONDS * self.mel.sample_rate / self.mel.hop)
+        return frames, _events(self._plan(index)[0])
 
     def _mixed_clip(self, index: int) -> Clip:
         mixture = self.mix(index)
         return Clip(log_mel(mixture.waveform, RATE, mel=self.mel), mixture.events)
-
-    def _planned_events(self, index: int) -> list[Event]:
-        return _events(self._plan(index)[0])
 
     def _plan(self, index: int) -> tuple[list[_Placed], np.random.Generator]:
         """What sounds where in a clip, and the generator for the rest of its mixing."""
@@ -117,12 +119,6 @@ class Soundscapes:
                 level = rng.uniform(-3, 12) if self.shifted else rng.uniform(3, 20)
                 placed.append(_Placed(label, source, rows, runs, start, level + kind.gain))
         return placed, rng
-
-    @cached_property
-    def _backgrounds(self) -> list[np.ndarray]:
-        make = _hum_and_murmur if self.shifted else _coloured_noise
-        sounds = (make(np.random.default_rng([self.seed, 3, i])) for i in range(48))
-        return [(sound / sound.std()).astype(np.float32) for sound in sounds]
 
 
 def mix_corpus(
@@ -153,11 +149,27 @@ def mix_corpus(
     return Corpus(tuple(kind.name for kind in kinds), mel, splits)
 
 
+def stored_corpus(corpus: Corpus, store: ClipStore) -> Corpus:
+    """The same corpus, whose soundscapes are kept in a store as they are mixed."""
+    splits = dict(corpus.splits)
+    for name, split in corpus.splits.items():
+        if isinstance(split, Soundscapes):
+            splits[name] = replace(split, store=store)
+    return replace(corpus, splits=splits)
+
+
 def _events(placed: Sequence[_Placed]) -> list[Event]:
     events = (
         Event((p.start + a) / BLOCKS, (p.start + b) / BLOCKS, p.label) for p in placed for a, b in p.runs
     )
     return merge_events(events, gap=GAP)
+
+
+@lru_cache(maxsize=5)  # the splits of a corpus, at 30 MB each
+def _backgrounds(seed: int, shifted: bool) -> list[np.ndarray]:
+    make = _hum_and_murmur if shifted else _coloured_noise
+    sounds = (make(np.random.default_rng([seed, 3, i])) for i in range(48))
+    return [(sound / sound.std()).astype(np.float32) for sound in sounds]
 
 
 def _coloured_noise(rng: np.random.Generator) -> np.ndarray:

@@ -46,13 +46,15 @@ class Source:
         for event in merge_events(frames_to_events(loud[:, None], 1), gap=GAP * BLOCKS):
             self.active[int(event.onset) : int(event.offset)] = event.offset - event.onset >= _SHORTEST
         self.runs = _runs(self.active)
+        self._active_blocks = np.flatnonzero(self.active)
         if not self.runs:
             raise ValueError(f"{name}: no sound to mix")
 
     def choose(self, kind: Kind, rng: np.random.Generator) -> tuple[np.ndarray, list[tuple[int, int]]]:
         """The blocks of a random excerpt, and its active runs."""
         length = round(min(max(kind.seconds * rng.lognormal(0, 0.4), 0.3), SECONDS) * BLOCKS)
-        anchor = rng.choice(np.flatnonzero(self.active))  # so that longer runs are picked more often
+        # Any active block is as likely as another, so longer runs are picked more often.
+        anchor = int(self._active_blocks[rng.integers(len(self._active_blocks))])
         first, end = next(run for run in self.runs if anchor < run[1])
         if kind.sustained:
             rows = (min(anchor, end - _SHORTEST) + np.arange(length)) % len(self.active)
@@ -73,4 +75,7 @@ class Source:
 
 def _runs(active: np.ndarray) -> list[tuple[int, int]]:
     """The first block and the end of each active run that is long enough to be an event."""
-    return [(int(a), int(b)) for a, b, _ in frames_to_events(active[:, None], 1) if b - a >= _SHORTEST]
+    padded = np.concatenate([[False], active, [False]])
+    edges = np.flatnonzero(padded[1:] != padded[:-1]).tolist()
+    runs = zip(edges[::2], edges[1::2], strict=True)
+    return [(first, end) for first, end in runs if end - first >= _SHORTEST]

@@ -2,25 +2,32 @@
 
 import hashlib
 import json
+from collections.abc import Hashable
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
-from sedlib.data import CORPORA, corpus_contents
-from sedlib.features import Mel
+from sedlib.data import CORPORA
 
 
 class Configuration:
-    """What the settings of every kind of recorded run can do. A subclass is a dataclass."""
+    """What the settings of every kind of recorded run can do. A subclass is a frozen dataclass.
+
+    `kind` names the work that it describes, and `distributed` says whether several processes can share it.
+    """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
+    kind: ClassVar[str]
+    distributed: ClassVar[bool] = False
     corpus: str
 
-    def settle_corpus(self, mel: Mel | None = None) -> None:
-        """A folder is known by its whole path and its `contents`, so no run on other data is reused."""
-        if self.corpus not in CORPORA:
-            object.__setattr__(self, "corpus", str(Path(self.corpus).expanduser().resolve()))
-        object.__setattr__(self, "contents", corpus_contents(self.corpus, mel))
+    def settled(self) -> Self:
+        """These settings with a digest of a user's files as they are now, as a run is named and looked up."""
+        return self
+
+    def mixed_clips(self) -> Hashable:
+        """Equal for the runs that, given one seed, train on the same soundscapes; None if it shares none."""
+        return None
 
     def main_settings(self) -> str:
         """For the name of a run."""
@@ -38,10 +45,17 @@ class Configuration:
         A field added since it was stored counts as having its default, so a new field's default must keep
         the old behaviour.
         """
-        full: dict = {field.name: field.default for field in fields(self)} | stored
-        return len(full) == len(fields(self)) and all(
-            own.matches(value)
-            if isinstance(own := getattr(self, name), Configuration) and value
-            else own == value
-            for name, value in full.items()
-        )
+        defaults = {field.name: field.default for field in fields(self)}
+        if stored.keys() - defaults.keys():
+            return False
+        for name, value in (defaults | stored).items():
+            own = getattr(self, name)
+            same = own.matches(value) if isinstance(own, Configuration) and value else own == value
+            if not same:
+                return False
+        return True
+
+    def _resolve_folder(self) -> None:
+        """A folder is known by its whole path, whatever the working directory becomes."""
+        if self.corpus not in CORPORA:
+            object.__setattr__(self, "corpus", str(Path(self.corpus).expanduser().resolve()))

@@ -1,10 +1,22 @@
 """The configurations of recorded runs."""
 
+import math
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar, Self
 
 from sedlib.checks import check_count, one_of
-from sedlib.data import CORPORA, RECORDED, check_amount, check_corpus, load_corpus, mel_for, source_of
+from sedlib.data import (
+    CORPORA,
+    MIXED,
+    RECORDED,
+    check_amount,
+    check_corpus,
+    corpus_contents,
+    load_corpus,
+    mel_for,
+    source_of,
+)
 from sedlib.data.corpus import Corpus
 from sedlib.data.export import TABLES
 from sedlib.data.own.folder import timed_folder
@@ -33,8 +45,8 @@ class Experiment(Recipe, Configuration):
     Parameters
     ----------
     corpus
-        A name or a folder, for `sedlib.data.load_corpus`. `contents` is set to a digest of any files that
-        you bring for it.
+        A name or a folder, for `sedlib.data.load_corpus`. Its files are first read when the experiment is run
+        or looked up. In a record, `contents` is a digest of any that you brought.
     held_out, sparse
         Passed to it.
     n_fft
@@ -55,6 +67,9 @@ class Experiment(Recipe, Configuration):
         ``"logmel"``; or the arguments of `sedlib.embeddings.load_extractor`; or ``"soundnet"``, for a `layer`
         of the network that a `Pretraining`, the `source`, gives with seed 0. It is trained if need be.
     """
+
+    kind: ClassVar[str] = "experiment"
+    distributed: ClassVar[bool] = True
 
     corpus: str = "synthetic"
     held_out: int = 600
@@ -80,7 +95,9 @@ class Experiment(Recipe, Configuration):
             check_count("feature_rate", self.feature_rate)
         self._check_features()
         check_amount(self.corpus, self.clips, self.recordings, embedded=self.features != "logmel")
-        self.settle_corpus(self.mel)
+        self._resolve_folder()
+        if self.corpus in CORPORA:
+            _ = self.mel  # refuses a transform that is shorter than the window
 
     def _check_features(self) -> None:
         one_of("features", self.features, _NEEDS)
@@ -103,7 +120,7 @@ class Experiment(Recipe, Configuration):
         """The features, at the hop that gives this network the corpus's frame rate."""
         mel = mel_for(self.corpus, self.architecture.stride)
         if self.feature_rate:
-            mel = replace(mel, hop=-(-mel.sample_rate // self.feature_rate))
+            mel = replace(mel, hop=math.ceil(mel.sample_rate / self.feature_rate))
         named = source_of(self.corpus) in CORPORA
         return replace(mel, n_fft=self.n_fft if named else max(self.n_fft, mel.n_fft)).gapless()
 
@@ -126,6 +143,14 @@ class Experiment(Recipe, Configuration):
         corpus = replace(corpus, splits=splits)
         return target_corpus(corpus) if self.only_targets else corpus
 
+    def settled(self) -> Self:
+        return replace(self, contents=corpus_contents(self.corpus, self.mel))
+
+    def mixed_clips(self) -> Hashable:
+        if self.corpus not in MIXED or self.clips or self.only_targets:
+            return None
+        return self.corpus, self.sparse, self.mel, self.balance
+
     def main_settings(self) -> str:
         return f"{self.loss}-{self.pooling}"
 
@@ -139,6 +164,8 @@ class Trial(Configuration):
     `features` is its option of that name. With `align`, ``sedlib align`` is given those test clips and their
     order instead, and nothing else.
     """
+
+    kind: ClassVar[str] = "trial"
 
     corpus: str
     labels: str
@@ -155,7 +182,10 @@ class Trial(Configuration):
             raise ValueError("align takes labels='order' and features='logmel'")
         one_of("labels", self.labels, TABLES)
         one_of("features", self.features, ("logmel", "whisper"))
-        self.settle_corpus()
+        self._resolve_folder()
+
+    def settled(self) -> Self:
+        return replace(self, contents=corpus_contents(self.corpus))
 
     def main_settings(self) -> str:
         return "commands-align" if self.align else f"commands-{self.labels}"
@@ -163,7 +193,11 @@ class Trial(Configuration):
 
 def configuration(stored: dict) -> Experiment | Trial | Pretraining:
     """The configuration that a record holds."""
-    return (Trial if "labels" in stored else Pretraining if "variant" in stored else Experiment)(**stored)
+    if "labels" in stored:
+        return Trial(**stored)
+    if "variant" in stored:
+        return Pretraining(**stored)
+    return Experiment(**stored)
 
 
 # For continuous recordings. Their validation mAP can reach 100% early, and then cannot choose the weights.

@@ -1,5 +1,7 @@
 """What a record says about a trained network."""
 
+import math
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -81,8 +83,11 @@ def _smoothed(validation: Predictions, test: Predictions) -> dict:
     def f1(scores: np.ndarray, truth: np.ndarray, thresholds: np.ndarray) -> float:
         return count_errors(scores >= thresholds, truth).macro_f1
 
-    tuned = {sigma: tune_thresholds(*blurred(validation, sigma), average="macro") for sigma in SIGMAS}
-    reached = {sigma: f1(*blurred(validation, sigma), tuned[sigma]) for sigma in SIGMAS}
+    tuned, reached = {}, {}
+    for sigma in SIGMAS:
+        scores, truth = blurred(validation, sigma)
+        tuned[sigma] = tune_thresholds(scores, truth, average="macro")
+        reached[sigma] = f1(scores, truth, tuned[sigma])
     best = max(SIGMAS, key=reached.__getitem__)
     return {"sigma": best, "validation": reached[best], "test": f1(*blurred(test, best), tuned[best])}
 
@@ -159,7 +164,7 @@ def _false_alarms(predictions: Predictions, thresholds: np.ndarray) -> dict:
     """Falsely detected segments, by whether their clip holds the class, is wrongly tagged, or is rejected."""
     clips, tags = predictions.items["tagging"]
     segments, active = predictions.items["segment"]
-    sizes = [-(-len(probs) // predictions.segment_frames) for probs in predictions.probs]
+    sizes = [math.ceil(len(probs) / predictions.segment_frames) for probs in predictions.probs]
     alarms, tagged = (segments >= thresholds) & ~active, clips >= thresholds
     places = {"positive": tags, "mistagged": ~tags & tagged, "rejected": ~tags & ~tagged}
     return {name: (alarms & np.repeat(place, sizes, axis=0)).sum() for name, place in places.items()}

@@ -1,12 +1,11 @@
 """One run of SoundNet's source task, from its teacher to its record in the cache."""
 
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass
 from time import perf_counter
+from typing import ClassVar
 
 import torch
 import torch.nn.functional as F
-from filelock import FileLock
 
 from sedlib.checks import check_count, one_of
 from sedlib.data import MIXED, load_corpus, mel_for
@@ -20,13 +19,10 @@ from sedlib.embeddings.soundnet import LAYERS, VARIANTS
 from sedlib.features import log_mel
 from sedlib.recipe import Recipe
 from sedlib.report.configuration import Configuration
-from sedlib.report.fingerprinting import fingerprint
-from sedlib.report.provenance import provenance_of
-from sedlib.report.records import Record, find_record, pack_picture, read_tensors, write_record, write_tensors
-from sedlib.storage import cache_folder
-from sedlib.system.devices import resolve_device
+from sedlib.report.recording import WEIGHTS, Run, record_run, run_folder
+from sedlib.report.records import pack_picture, read_tensors, write_tensors
 from sedlib.training.loop import load_clips
-from sedlib.training.stepping import one_thread, seeded
+from sedlib.training.stepping import seeded
 
 SPLICED = 120  # validation clips, on which smearing is measured
 _OF_RECIPE = "steps batch_size optimizer learning_rate weight_decay schedule max_gradient validations"
@@ -40,6 +36,8 @@ class Pretraining(Configuration):
     `sedlib.distillation.Teacher`. Its targets are given at two keyframes a clip, or if `dense` at every
     frame. So many `held_out` validation clips are scored. The other fields are those of a `Recipe`.
     """
+
+    kind: ClassVar[str] = "pretraining"
 
     variant: str = "SN-CR"
     corpus: str = "esc10"
@@ -63,8 +61,10 @@ class Pretraining(Configuration):
         one_of("the corpus that SoundNet learns from", self.corpus, MIXED)
         one_of("teacher", self.teacher, ("logmel", *PRETRAINED))
         one_of("schedule", self.recipe.schedule, ("one_cycle", "halving", "constant"))
-        for name in ("clips", "held_out", "objects", *["scenes"] * (self.scenes != 0)):
+        for name in ("clips", "held_out", "objects"):
             check_count(name, getattr(self, name))
+        if self.scenes != 0:
+            check_count("scenes", self.scenes)
         if self.scenes >= self.clips or self.objects >= 10 * self.clips or self.held_out < 2:
             raise ValueError("there are too few clips for so many objects and scenes, or under two held out")
 
@@ -75,67 +75,49 @@ class Pretraining(Configuration):
 
     def build(self) -> SoundNet:
         """The untrained network."""
-        return SoundNet(self.variant, list(filter(None, (self.objects, self.scenes))))
+        groups = [self.objects, self.scenes] if self.scenes else [self.objects]
+        return SoundNet(self.variant, groups)
 
     def main_settings(self) -> str:
         return f"soundnet-{self.variant}"
 
 
-def run_pretraining(
-    pretraining: Pretraining, seed: int, device: str = "auto", *, again: bool = True
-) -> Record:
-    """Train and measure on one thread, resuming if the run was interrupted. The weights stay in the cache.
-
-    Unless it is to be done `again`, a run whose weights are there already is not repeated.
-    """
-    name, records = pretraining.run_name(seed), cache_folder() / "records"
-    folder, where = cache_folder() / "runs" / name, resolve_device(device)
-    with FileLock(folder / "lock"), one_thread():
-        found = None if again else find_record(records, pretraining, seed, "cached")
-        if found and _weights(found).exists():
-            return found
-        provenance, checkpoint = provenance_of(where), folder / f"checkpoint-{fingerprint(__name__)}.pt"
-        extractor = None if pretraining.teacher == "logmel" else load_extractor(pretraining.teacher).to(where)
-        training, validation = _lessons(pretraining, extractor)
-        with seeded([seed], torch.device("cpu")):
-            network = pretraining.build().to(where)
-        started = perf_counter()
-        history = distil(
-            network,
-            training,
-            validation,
-            pretraining.recipe,
-            dense=pretraining.dense,
-            seed=seed,
-            checkpoint=checkpoint,
-        )
-        provenance["training_seconds"] = perf_counter() - started
-        contents = {
-            "seed": seed,
-            "provenance": provenance,
-            "parameters": sum(parameter.numel() for parameter in network.parameters()),
-            "history": {key: [row[key] for row in history] for key in history[0]},
-            "divergence": _divergences(network, training, validation),
-            **_inspect(network, extractor, _corpus(pretraining).splits["validation"]),  # type: ignore[arg-type]
-        }
-        write_tensors(folder / "weights.safetensors", network.state_dict())
-        write_record(records / f"{name}.json", asdict(pretraining), contents)
-        for stale in folder.glob("checkpoint-*.pt"):
-            stale.unlink()
-    return Record(records / f"{name}.json", "live")
+def pretrain(pretraining: Pretraining, run: Run) -> dict:
+    """The work of a `Pretraining`: teach the network and measure it. Its weights stay in the run's folder."""
+    extractor = None
+    if pretraining.teacher != "logmel":
+        extractor = load_extractor(pretraining.teacher).to(run.device)
+    training, validation = _lessons(pretraining, extractor)
+    with seeded([run.seed], torch.device("cpu")):
+        network = pretraining.build().to(run.device)
+    started = perf_counter()
+    history = distil(
+        network,
+        training,
+        validation,
+        pretraining.recipe,
+        dense=pretraining.dense,
+        seed=run.seed,
+        checkpoint=run.checkpoint,
+    )
+    run.provenance["training_seconds"] = perf_counter() - started
+    contents = {
+        "parameters": sum(parameter.numel() for parameter in network.parameters()),
+        "history": {key: [row[key] for row in history] for key in history[0]},
+        "divergence": _divergences(network, training, validation),
+        **_inspect(network, extractor, _corpus(pretraining).splits["validation"]),  # type: ignore[arg-type]
+    }
+    write_tensors(run.folder / WEIGHTS, network.state_dict())
+    return contents
 
 
 def load_soundnet(pretraining: Pretraining, seed: int = 0, *, device: str = "auto") -> SoundNet:
     """The network of a run, from the cache. Published records hold no weights, so it may be trained first."""
-    record = run_pretraining(pretraining, seed, device, again=False)
+    record = record_run(pretrain, pretraining, seed, device, again=False)
     with torch.random.fork_rng(devices=[]):
         network = pretraining.build()
-    network.load_state_dict(read_tensors(_weights(record)))
+    network.load_state_dict(read_tensors(run_folder(record.path) / WEIGHTS))
     return network.eval()
-
-
-def _weights(record: Record) -> Path:
-    return cache_folder() / "runs" / record.path.stem / "weights.safetensors"
 
 
 def _corpus(pretraining: Pretraining, extractor: Extractor | None = None) -> Corpus:

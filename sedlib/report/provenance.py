@@ -23,8 +23,9 @@ def commit() -> str:
         done = subprocess.run(["git", *arguments], cwd=_PACKAGE, capture_output=True, text=True)
         return done.stdout.strip()
 
+    head = git("rev-parse", "--short=12", "HEAD") or "unknown"
     changed = git("status", "--porcelain", "--", "*.py")
-    return (git("rev-parse", "--short=12", "HEAD") or "unknown") + "-dirty" * bool(changed)
+    return f"{head}-dirty" if changed else head
 
 
 def provenance_of(device: torch.device) -> dict:

@@ -45,21 +45,19 @@ class Record:
         return value if path.startswith(("config", "recipe")) else _from_json(value)  # settings may be None
 
 
-def find_records(
-    folder: Path, experiment: Configuration, seed: int, origin: str = "recorded"
-) -> list[Record]:
-    """The records of a run in a folder."""
-    records = (Record(path, origin) for path in folder.glob(f"{experiment.run_name(seed, '*')}.json"))
-    return [record for record in records if experiment.matches(record["config"])]
-
-
 def find_record(
-    folder: Path, experiment: Configuration, seed: int, origin: str = "recorded"
+    folder: Path, configuration: Configuration, seed: int, origin: str = "recorded"
 ) -> Record | None:
-    """The newest record of a run in a folder, if there is one."""
-    return max(
-        find_records(folder, experiment, seed, origin), key=lambda r: r["provenance.date"], default=None
-    )
+    """The newest record of a run in a folder, if there is one. A user's corpus counts as it is now."""
+    records = find_records(folder, configuration.settled(), seed, origin)
+    return records[0] if records else None
+
+
+def find_records(folder: Path, settled: Configuration, seed: int, origin: str = "recorded") -> list[Record]:
+    """The records in a folder of a configuration that is `settled`, the newest first."""
+    records = (Record(path, origin) for path in folder.glob(f"{settled.run_name(seed, '*')}.json"))
+    matching = [record for record in records if settled.matches(record["config"])]
+    return sorted(matching, key=lambda record: record["provenance.date"], reverse=True)
 
 
 def write_record(path: Path, config: dict, contents: dict) -> None:

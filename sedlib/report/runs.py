@@ -1,61 +1,47 @@
 """One run of an experiment, from training to its record in the cache."""
 
 import math
-from contextlib import nullcontext
-from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
 from time import perf_counter
 
 import torch
-from filelock import FileLock
 
 from sedlib.checks import as_array
+from sedlib.data.clip_store import ClipStore
 from sedlib.data.corpus import Corpus, has_times, label_statistics
-from sedlib.distributed import ALONE, Team
+from sedlib.data.mixer import stored_corpus
 from sedlib.evaluation import Predictions, average_predictions, predict
 from sedlib.labels import Event
 from sedlib.models.crnn import CRNN
 from sedlib.objectives import class_count
 from sedlib.report.experiment import Experiment
-from sedlib.report.fingerprinting import fingerprint
 from sedlib.report.measures import example_clips, measure, tagging_scores
-from sedlib.report.provenance import commit, provenance_of
+from sedlib.report.provenance import commit
+from sedlib.report.recording import WEIGHTS, Run, record_run, records_folder, run_folder
 from sedlib.report.records import Record, find_record, read_tensors, write_record, write_tensors
-from sedlib.storage import cache_folder
-from sedlib.system.devices import resolve_device
 from sedlib.training.loop import Progress, held_out, load_clips, train
-from sedlib.training.stepping import one_thread
 
 
-def run(
-    experiment: Experiment, seed: int, device: str = "auto", *, cache: Path | None = None, team: Team = ALONE
-) -> Record:
-    """Train and score on one thread, resuming if the same run was interrupted.
+def run(experiment: Experiment, seed: int, device: str = "auto") -> Record:
+    """Train and score one run here, resuming if it was interrupted, whatever records there are."""
+    return record_run(train_and_score, experiment, seed, device)
 
-    The record goes to ``records`` in the cache, and the weights and frame logits to ``runs``. Of a `team`,
-    the first process alone scores and writes, and every one returns the record.
-    """
-    name, cache = experiment.run_name(seed), cache or cache_folder()
-    folder, path = cache / "runs" / name, cache / "records" / f"{name}.json"
-    # Named after the code, so that a run never starts under one version and ends under another.
-    checkpoint = folder / f"checkpoint-{fingerprint(__name__)}.pt"
-    with FileLock(folder / "lock") if team.leads else nullcontext(), one_thread():
-        where = resolve_device(device)
-        provenance = provenance_of(where) | {"processes": team.size}
-        corpus = experiment.load_corpus(seed, str(where))
-        trained = train(corpus, experiment, seed=seed, device=str(where), checkpoint=checkpoint, team=team)
-        if team.leads:
-            contents = _score(experiment, seed, corpus, *trained, folder, provenance)
-            write_record(path, asdict(experiment), contents)
-            for stale in folder.glob("checkpoint-*.pt"):
-                stale.unlink()
-    return team.follow(Record(path, "live") if team.leads else None)  # type: ignore[return-value]
+
+def train_and_score(experiment: Experiment, run: Run) -> dict:
+    """The work of an experiment. Its weights and frame logits stay in the run's folder."""
+    device = str(run.device)
+    corpus = experiment.load_corpus(run.seed, device)
+    drawn = stored_corpus(corpus, ClipStore(run.shared)) if run.shared else corpus
+    model, progress = train(
+        drawn, experiment, seed=run.seed, device=device, checkpoint=run.checkpoint, team=run.team
+    )
+    return _score(experiment, run, corpus, model, progress) if run.team.leads else {}
 
 
 def load_model(experiment: Experiment, seed: int) -> CRNN:
     """The network of a run that you trained, from the cache."""
-    weights = read_tensors(_run_folder(experiment, seed) / "weights.safetensors")
+    weights = read_tensors(_trained_folder(experiment, seed) / WEIGHTS)
     model = experiment.build(
         class_count(experiment.loss, len(weights["classify.bias"])), len(weights["mean"])
     )
@@ -65,7 +51,7 @@ def load_model(experiment: Experiment, seed: int) -> CRNN:
 
 def load_predictions(experiment: Experiment, seed: int, split: str = "test") -> Predictions:
     """The output of a run that you trained, from the cache, to be scored in new ways."""
-    saved = read_tensors(_run_folder(experiment, seed) / f"{split}.safetensors")
+    saved = read_tensors(_trained_folder(experiment, seed) / f"{split}.safetensors")
     lengths = saved["lengths"].tolist()
     rows = saved["events"].split(saved["event_counts"].tolist())
     return Predictions(
@@ -82,7 +68,7 @@ def load_predictions(experiment: Experiment, seed: int, split: str = "test") -> 
 def rescore(record: Record) -> Record:
     """Measure a run again from its logits in the cache, and update its record there."""
     experiment, seed = Experiment(**record["config"]), record["seed"]
-    cached = find_record(cache_folder() / "records", experiment, seed)
+    cached = find_record(records_folder(), experiment, seed)
     if not cached or cached["provenance.date"] != record["provenance.date"]:
         raise FileNotFoundError(f"The run behind {record.path.name} is not in the cache; retrain it.")
     corpus = experiment.load_corpus(seed)
@@ -96,17 +82,9 @@ def rescore(record: Record) -> Record:
     return Record(cached.path, "cached")
 
 
-def _score(
-    experiment: Experiment,
-    seed: int,
-    corpus: Corpus,
-    model: CRNN,
-    progress: Progress,
-    folder: Path,
-    provenance: dict,
-) -> dict:
+def _score(experiment: Experiment, run: Run, corpus: Corpus, model: CRNN, progress: Progress) -> dict:
     """Save a run's weights and predictions in its folder, and return the contents of its record."""
-    write_tensors(folder / "weights.safetensors", progress.kept)
+    write_tensors(run.folder / WEIGHTS, progress.kept)
     started, rate = perf_counter(), corpus.mel.frame_rate
     splits = {name: _held_out(split) for name, split in corpus.splits.items() if name != "train"}
     versions = []
@@ -122,7 +100,7 @@ def _score(
     if experiment.average:
         predictions = {name: average_predictions([found[name] for found in versions]) for name in splits}
     for name, found in predictions.items():
-        _save_predictions(found, folder / f"{name}.safetensors")
+        _save_predictions(found, run.folder / f"{name}.safetensors")
 
     def statistics(name: str) -> dict:
         whole, output_rate = splits.get(name), predictions["test"].frame_rate
@@ -130,12 +108,11 @@ def _score(
         seconds = [len(clip.features) / rate for clip in clips]
         found = label_statistics([clip.events for clip in clips], seconds, len(corpus.classes), output_rate)
         if not has_times(clips):
-            found = {key: value * (1 if key == "frequency" else math.nan) for key, value in found.items()}
+            undefined = {key: value * math.nan for key, value in found.items()}
+            found = undefined | {"frequency": found["frequency"]}
         return found | {"clips": len(corpus.splits[name]), "clip_seconds": sum(seconds) / len(clips)}
 
     contents: dict = {
-        "seed": seed,
-        "provenance": provenance,
         "classes": corpus.classes,
         "corpus": statistics("train"),
         "held_out": {name: statistics(name) for name in ("validation", "test")},
@@ -155,14 +132,16 @@ def _score(
         contents["learned"] = {
             name: as_array(model.readout.settings()[name]) for name in model.readout.learned
         }
-    if seed == 0 and predictions["test"].logits and experiment.features == "logmel" and experiment.examples:
+    pictured = run.seed == 0 and experiment.examples and experiment.features == "logmel"
+    if pictured and predictions["test"].logits:
         contents["examples"] = example_clips(corpus.splits["test"], predictions["test"])
-    provenance |= {"training_seconds": progress.seconds, "scoring_seconds": perf_counter() - started}
+    run.provenance.update(training_seconds=progress.seconds, scoring_seconds=perf_counter() - started)
     return contents
 
 
 # The runs in one process score the same clips.
-_held_out, _sample = lru_cache(maxsize=4)(held_out), lru_cache(maxsize=1)(load_clips)
+_held_out = lru_cache(maxsize=4)(held_out)
+_sample = lru_cache(maxsize=1)(load_clips)
 
 
 def _save_predictions(found: Predictions, path: Path) -> None:
@@ -181,10 +160,10 @@ def _save_predictions(found: Predictions, path: Path) -> None:
     write_tensors(path, tensors)
 
 
-def _run_folder(experiment: Experiment, seed: int) -> Path:
-    if record := find_record(cache_folder() / "records", experiment, seed):
-        return cache_folder() / "runs" / record.path.stem
+def _trained_folder(experiment: Experiment, seed: int) -> Path:
+    if record := find_record(records_folder(), experiment, seed):
+        return run_folder(record.path)
     raise FileNotFoundError(
-        f"{experiment.run_name(seed)} has not been trained here. Published records hold no weights or "
-        "logits: execute the chapter with retrain."
+        f"{experiment.settled().run_name(seed)} has not been trained here. Published records hold no "
+        "weights or logits: execute the chapter with retrain."
     )

@@ -12,7 +12,6 @@ from time import perf_counter
 import numpy as np
 import soxr
 import torch.nn.functional as F
-from filelock import FileLock
 
 from sedlib import aligning
 from sedlib.audio import load_audio
@@ -25,52 +24,47 @@ from sedlib.fitting.command import RECIPES
 from sedlib.labelfiles import ClipLabels, Labels, read_labels
 from sedlib.labels import Event
 from sedlib.report.experiment import Trial
-from sedlib.report.provenance import provenance_of
-from sedlib.report.records import Record, pack_picture, write_record
-from sedlib.system.devices import resolve_device
+from sedlib.report.recording import Run
+from sedlib.report.records import pack_picture
 
 FINE = 0.01  # seconds; segments so short that they judge the boundaries
 
 
-def run_trial(trial: Trial, seed: int, device: str, *, cache: Path) -> Record:
-    """Export the corpus, and run the commands on one thread. The model stays in ``runs`` in the cache."""
-    name, provenance = trial.run_name(seed), provenance_of(resolve_device(device))
-    folder, path = cache / "runs" / name, cache / "records" / f"{name}.json"
-    folder.mkdir(parents=True, exist_ok=True)
+def try_commands(trial: Trial, run: Run) -> dict:
+    """The work of a trial: export the corpus, and run the commands. The model stays in the run's folder."""
+    folder, corpus = run.folder, load_corpus(trial.corpus)
+    export(corpus, "test", folder / "test", trial.held_out)
+    if trial.align:
+        line = "align test test/order.tsv --out events.tsv"
+    else:
+        export(corpus, "train", folder / "train", trial.clips)
+        line = f"train train train/{trial.labels}.tsv --out model.safetensors --features {trial.features}"
+    line += f" --seed {run.seed} --device {run.device} --overwrite"
+    if trial.steps:
+        line += f" --steps {trial.steps}"
+    started = perf_counter()
+    contents: dict = {"account": _sedlib(line, folder)}
+    run.provenance["training_seconds"] = perf_counter() - started
+    contents["recipe"] = asdict(aligning.RECIPE if trial.align else RECIPES[trial.features])
 
-    with FileLock(folder / "lock"):
-        corpus = load_corpus(trial.corpus)
-        export(corpus, "test", folder / "test", trial.held_out)
-        if trial.align:
-            line = "align test test/order.tsv --out events.tsv"
-        else:
-            export(corpus, "train", folder / "train", trial.clips)
-            line = f"train train train/{trial.labels}.tsv --out model.safetensors --features {trial.features}"
-        line += f" --seed {seed} --device {device} --overwrite"
-        line += f" --steps {trial.steps}" * bool(trial.steps)
-        started = perf_counter()
-        contents: dict = {"seed": seed, "provenance": provenance, "account": _sedlib(line, folder)}
-        provenance["training_seconds"] = perf_counter() - started
-        contents["recipe"] = asdict(aligning.RECIPE if trial.align else RECIPES[trial.features])
+    true = read_labels(folder / "test/times.tsv")
+    if trial.align:
+        contents["boundaries"] = _boundaries(read_labels(folder / "events.tsv"), true)
+    else:
+        _sedlib("detect model.safetensors test --out events.tsv --overwrite", folder)
+        detector = Detector.load(folder / "model.safetensors")
+        contents |= {"sample_rate": detector.mel.sample_rate, "frame_rate": detector.frame_rate}
+        contents["copies"] = _copies(detector, folder / "test", true)
+        if run.seed == 0:
+            contents["example"] = _example(detector, folder / "test", true)
+        shutil.rmtree(folder / "train")
+    contents["scores"] = _evaluate(folder, 1) | {"fine": _evaluate(folder, FINE)["segment"]}
+    shutil.rmtree(folder / "test")
+    return contents
 
-        true = read_labels(folder / "test/times.tsv")
-        if trial.align:
-            contents["boundaries"] = _boundaries(read_labels(folder / "events.tsv"), true)
-        else:
-            _sedlib("detect model.safetensors test --out events.tsv --overwrite", folder)
-            detector = Detector.load(folder / "model.safetensors")
-            contents |= {"sample_rate": detector.mel.sample_rate, "frame_rate": detector.frame_rate}
-            contents["copies"] = _copies(detector, folder / "test", true)
-            if seed == 0:
-                contents["example"] = _example(detector, folder / "test", true)
-        usual, fine = (
-            json.loads(_sedlib(f"evaluate test/times.tsv events.tsv --json --segment {seconds}", folder))
-            for seconds in (1, FINE)
-        )
-        write_record(path, asdict(trial), contents | {"scores": usual | {"fine": fine["segment"]}})
-        for split in ["test"] if trial.align else ["train", "test"]:
-            shutil.rmtree(folder / split)
-    return Record(path, "live")
+
+def _evaluate(folder: Path, segment: float) -> dict:
+    return json.loads(_sedlib(f"evaluate test/times.tsv events.tsv --json --segment {segment}", folder))
 
 
 def _sedlib(line: str, folder: Path) -> str:
@@ -114,7 +108,7 @@ def _copies(detector: Detector, folder: Path, true: Labels) -> dict:
     real = [true.clips[name].numbered(numbers) for name in names]
     found, errors = {}, {}
     for title, change in changes.items():
-        late = delay / rate * (title == "later")
+        late = delay / rate if title == "later" else 0.0
         clips = (detector.events(detector.scores([change(x)])) for x in waveforms)
         found[title] = [
             [Event(max(0, a - late), max(0, b - late), numbers[c]) for a, b, c in e] for e in clips

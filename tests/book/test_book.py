@@ -1,5 +1,7 @@
 """Executing the chapters, and the downloads and slides that are made from them."""
 
+import os
+
 import nbformat
 import pandas as pd
 import pytest
@@ -10,8 +12,10 @@ from sedlib.book import claims
 from sedlib.book.downloads import write_downloads
 from sedlib.book.executing import execute_book, listed_chapters
 from sedlib.book.prose import Prose
+from sedlib.book.runner import reproduce
 from sedlib.book.slides import make_deck
 from sedlib.report import page
+from sedlib.report.results import STAGING
 from sedlib.report.verdicts import Claim, higher, measure
 
 
@@ -33,6 +37,15 @@ def test_the_chapters_see_no_gpu(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     execute_book([write_chapter(tmp_path, "# %%\nimport os; print(os.environ['CUDA_VISIBLE_DEVICES'])")])
     assert nbformat.read(tmp_path / "book/chapters/07_demo.ipynb", 4).cells[0].outputs[0].text == "-1\n"
+
+
+def test_reproducing_passes_on_its_device_and_leaves_the_environment_as_it_was(tmp_path):
+    code = '# %% tags=["parameters"]\nretrain = False\ndevice = "auto"\n\n# %%\n'
+    write_chapter(tmp_path, f"{code}import os\nopen('seen', 'w').write(device + os.environ['{STAGING}'])")
+    before = dict(os.environ)
+    reproduce(tmp_path, "07", device="cuda:1", publish_to=tmp_path / "published")
+    assert (tmp_path / "notebooks/seen").read_text().startswith(f"cuda:1{tmp_path / '_build'}")
+    assert dict(os.environ) == before
 
 
 def test_the_table_of_contents_chooses_the_chapters_and_their_order(tmp_path):

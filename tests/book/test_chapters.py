@@ -135,7 +135,7 @@ def test_reproducing_trains_and_publishes(tmp_path):
     write_chapter(
         tmp_path,
         '# %% tags=["parameters"]\nretrain = False\n\n# %%\n'
-        "from sedlib.report.results import Experiment, get_results\n"
+        "from sedlib.report.experiment import Experiment\nfrom sedlib.report.results import get_results\n"
         "get_results({'a': Experiment(steps=1, batch_size=2, held_out=4)}, seeds=[1], retrain=retrain)",
     )
     with pytest.raises(ValueError, match="one that trains: 07"):

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from conftest import needs
@@ -132,11 +130,3 @@ def test_sparse_soundscapes_pollute_few_frames():
         for s in splits
     )
     assert splits[1].tags.sum(axis=1).max() == 1 and sparse < busy / 3
-
-
-def test_kept_clips_are_the_same_clips_mixed_once(monkeypatch):
-    plain = load_corpus("synthetic").splits["test"]
-    monkeypatch.setenv("SEDLIB_KEEP_CLIPS", "2")
-    keeping = replace(plain)
-    assert keeping[0] is keeping[0] and plain[0] is not plain[0]
-    assert keeping[0].features.equal(plain[0].features) and keeping[0].events == plain[0].events

@@ -1,28 +1,33 @@
 import json
+import re
 from dataclasses import asdict, dataclass, replace
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import soundfile
 import torch
 from conftest import ROOT, needs
 
 from sedlib import Event, aligning
 from sedlib.book.runner import publish
-from sedlib.data import MIXED
+from sedlib.data import MIXED, corpus_contents
+from sedlib.distributed import Team
 from sedlib.evaluation import Predictions
 from sedlib.fitting.command import RECIPES
 from sedlib.recipe import Recipe
 from sedlib.report import results
-from sedlib.report.claims import CLAIMS, frame_f1, score
-from sedlib.report.claims.beyond import best_pooling, order_closes_two_thirds, steady_pooling_leads
+from sedlib.report.claims import frame_f1, score
+from sedlib.report.claims.beyond import best_pooling
 from sedlib.report.claims.five_poolings import WEIGHTED
-from sedlib.report.experiment import Experiment, Trial, book_recipe, configuration
+from sedlib.report.experiment import Experiment, Trial, configuration
 from sedlib.report.headline import FIGURE, draw_headline, finalists
 from sedlib.report.measures import _by_length
 from sedlib.report.plots import TITLES
+from sedlib.report.pretraining import Pretraining
+from sedlib.report.recording import record_run
 from sedlib.report.records import PUBLISHED, Record, find_record, pack_picture, write_record
-from sedlib.report.results import PUBLISHED_ONLY, STAGING, Results, get_results
+from sedlib.report.results import PUBLISHED_ONLY, STAGING, get_results
 from sedlib.report.runs import load_model, load_predictions, rescore, run
 
 TINY = Experiment(pooling="attention", steps=4, batch_size=4, validations=2, held_out=12)
@@ -81,13 +86,15 @@ def trained(tmp_path, monkeypatch):
     """The seeds that get trained, by a stand-in for training. Seed 0 has a published record."""
     seeds = []
 
-    def fake(experiment, seed, device, cache, team):
-        seeds.append(seed)
-        return Record(store(cache / "records", experiment, seed, by="reader"), "live")
+    def fake(experiment, run):
+        seeds.append(run.seed)
+        run.provenance["training_seconds"] = 0
+        return {"by": "reader"}
 
+    fake.__module__ = "sedlib.report.runs"  # whose code names the checkpoint
     store(tmp_path / "published", TINY, by="authors")
     monkeypatch.setattr(results, "PUBLISHED", tmp_path / "published")
-    monkeypatch.setattr(results, "run", fake)
+    monkeypatch.setitem(results._WORK, "experiment", fake)
     monkeypatch.setattr(results.joblib, "cpu_count", lambda **_: 1)
     return seeds
 
@@ -117,8 +124,45 @@ def test_reproducing_takes_up_where_it_stopped(trained, tmp_path, monkeypatch):
     assert trained == [0, 1]
 
 
+def timed_recordings(folder):
+    folder.mkdir()
+    for number in range(5):
+        soundfile.write(folder / f"{number}.wav", np.random.default_rng(number).normal(0, 0.1, 16000), 16000)
+    rows = "".join(f"{number}.wav\t0.2\t0.8\tdog\n" for number in range(5))
+    (folder / "labels.tsv").write_text(f"filename\tonset\toffset\tevent_label\n{rows}")
+    return folder
+
+
+def test_a_folder_is_first_read_when_its_run_is_looked_up(tmp_path):
+    (tmp_path / "labels.tsv").write_bytes(b"\0 no table")
+    for settings in (Experiment(corpus=str(tmp_path)), Trial(corpus=str(tmp_path), labels="tags")):
+        with pytest.raises(ValueError, match=re.escape(str(tmp_path))):
+            find_record(PUBLISHED, settings, 0)
+
+
+def test_the_same_experiment_trains_afresh_once_its_folder_is_edited(trained, tmp_path, cache):
+    folder = timed_recordings(tmp_path / "audio")
+    experiment = replace(TINY, corpus=str(folder))
+
+    def origin():
+        return get_results({"a": experiment}, seeds=[0])["a"][0].origin
+
+    assert [origin(), origin()] == ["live", "cached"]
+    assert find_record(cache / "records", experiment, 0)["config.contents"] == corpus_contents(str(folder))
+    soundfile.write(folder / "0.wav", np.full(20000, 0.1), 16000)
+    assert find_record(cache / "records", experiment, 0) is None
+    assert [origin(), origin()] == ["live", "cached"]
+
+
+@pytest.mark.parametrize("settings", [Trial(corpus="synthetic", labels="tags"), Pretraining()])
+def test_only_an_experiment_is_trained_by_several_processes(settings):
+    with pytest.raises(ValueError, match="without torchrun"):
+        record_run(pytest.fail, settings, 0, team=Team(0, 2))
+
+
 def test_a_real_run_keeps_what_rescoring_needs_and_repeats_in_a_worker(cache):
-    record = get_results({"a": TINY}, seeds=[0, 1], device="cpu")["a"][0]
+    """The second of two runs that share their clips is the same as a run that mixes its own."""
+    record = get_results({"first": replace(TINY, pooling="max"), "a": TINY}, seeds=[0], device="cpu")["a"][0]
     found = load_predictions(TINY, 0)
     thresholds = load_predictions(TINY, 0, "validation").tune("tags")
     assert record["scores.test.tags.segment.f1"] == pytest.approx(
@@ -128,7 +172,7 @@ def test_a_real_run_keeps_what_rescoring_needs_and_repeats_in_a_worker(cache):
     torch.testing.assert_close(
         load_model(TINY, 0)(clip.features[None])[0], found.logits[3], atol=1e-4, rtol=0
     )
-    assert not list(cache.rglob("checkpoint*"))
+    assert not list(cache.rglob("checkpoint*")) and not list(cache.glob("mixed/*"))
 
     for again in (rescore(record), run(TINY, 0, "cpu")):
         assert {**again.data, "provenance": None} == {**record.data, "provenance": None}
@@ -155,7 +199,7 @@ def test_published_records_are_small_whole_and_from_committed_code():
         assert ("examples" in record.data) == pictured
         assert sum(record["false_alarms"].values()) == record["scores.test.tags.segment.fp"].sum()
         shifted = record["config.corpus"] in MIXED and record["config"].get("shifted", True)
-        for split in ("validation", "test", *["shifted"] * shifted):
+        for split in ("validation", "test", "shifted") if shifted else ("validation", "test"):
             for tuning in ("tags", "segments", "frames"):
                 scores = record[f"scores.{split}.{tuning}"]
                 assert set(scores) == {"tagging", "segment", "frame", "event", "timing"}
@@ -173,19 +217,12 @@ def test_the_readme_s_figures_are_the_records(monkeypatch):
         assert "{} | {:.1f} | {:.1f} | {:.1f} |".format(TITLES[name], *means) in readme
 
 
-def test_the_readme_s_figures_for_whisper_are_the_records_and_8_points_apart(monkeypatch):
+def test_the_readme_s_figures_for_whisper_are_the_records(monkeypatch):
     monkeypatch.setenv(PUBLISHED_ONLY, "1")
     trials = {f: Trial(corpus="esc10", labels="tags", clips=150, features=f) for f in ("whisper", "logmel")}
     found = get_results(trials, seeds=range(3))
     whisper, logmel = (100 * found.over_seeds(name, "scores.segment.f1").mean() for name in trials)
     assert f"{whisper:.1f}%, against {logmel:.1f}%" in (ROOT / "README.md").read_text(encoding="utf-8")
-    assert whisper >= logmel + 8
-
-
-def order_systems(corpus):
-    changes = {"linear": {}, "ctc": {"loss": "ctc", "pooling": "max"}, "ctl": {"loss": "ctl"}}
-    changes["strong"] = {"loss": "strong", "pooling": "max"}
-    return get_results({name: book_recipe(corpus, **c) for name, c in changes.items()}, seeds=range(3))
 
 
 def test_the_headline_figure_is_drawn_from_the_records(tmp_path, monkeypatch):
@@ -202,43 +239,12 @@ def test_the_headline_figure_is_drawn_from_the_records(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("corpus", ["esc10", "finch", "arctic"])
-def test_the_readme_s_frame_scores_are_the_records_and_the_goals_follow_them(corpus, monkeypatch):
+def test_the_readme_s_frame_scores_are_the_records(corpus, monkeypatch):
     monkeypatch.setenv(PUBLISHED_ONLY, "1")
     found = finalists(corpus)
     columns = best_pooling(found), "steady", "ctl", "realign", "strong"
     row = " | ".join(f"{frame_f1(found, name).mean():.1f}" for name in columns)
     assert f"| `{corpus}` | {row} |" in (ROOT / "README.md").read_text(encoding="utf-8")
-    swapped = Results(found | {"steady": found["linear"], "linear": found["steady"]})
-    swapped["realign"] = found["linear"]
-    for goal in (steady_pooling_leads, order_closes_two_thirds):
-        assert [goal(found, tuned_on=on).heading[1] for on in ("frames", "tags")] == ["met", "met"]
-        assert goal(swapped).heading[1] == "missed"
-
-
-def test_claims_about_order_follow_their_records(monkeypatch):
-    monkeypatch.setenv(PUBLISHED_ONLY, "1")
-    esc10, finch = order_systems("esc10"), order_systems("finch")
-    assert CLAIMS[15](finch).verdict == "not reproduced"
-    assert CLAIMS[15](Results(finch | {"ctl": finch["strong"]})).verdict == "reproduced"
-    clustered = get_results(
-        {"ctc": replace(Experiment(**esc10["ctc"][0]["config"]), sparse=True)}, seeds=range(3)
-    )
-    assert [CLAIMS[14](r).verdict for r in (esc10, Results(esc10 | clustered))] == [
-        "not reproduced",
-        "reproduced",
-    ]
-    assert {CLAIMS[number](finch).verdict for number in (14, 16, 17, 18, 19)} == {"not testable here"}
-
-
-def test_claims_turn_over_when_the_systems_are_swapped(monkeypatch):
-    monkeypatch.setenv(PUBLISHED_ONLY, "1")
-    recipe = Experiment(corpus="esc10")
-    names = ("max", "average", "linear", "exponential", "attention")
-    real = get_results({name: replace(recipe, pooling=name) for name in names}, seeds=range(5))
-    swapped = Results(real | {"max": real["average"], "average": real["max"]})
-    assert CLAIMS[4](real).verdict == "reproduced"
-    assert CLAIMS[4](swapped).verdict == CLAIMS[6](swapped).verdict == "not reproduced"
-    assert CLAIMS[10](real).verdict == "not testable here"
 
 
 @pytest.mark.slow

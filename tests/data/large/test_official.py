@@ -81,21 +81,21 @@ def test_missing_short_and_unusable_clips_are_counted_and_later_picked_up(root, 
         corpus.notes
     )
     assert corpus.splits["test"].places[:3, 2].tolist() == [400, 400, 40]
-    before, contents = names(corpus.splits["validation"]), Experiment(corpus="dcase2017", **TINY).contents
+    before, settled = names(corpus.splits["validation"]), Experiment(corpus="dcase2017", **TINY).settled()
     for file in files[:3]:
         tones(file)
     corpus = anew("dcase2017")
     assert len(corpus.splits["test"]) == 17 and names(corpus.splits["validation"]) == before
-    assert Experiment(corpus="dcase2017", **TINY).contents != contents
+    assert Experiment(corpus="dcase2017", **TINY).settled() != settled
 
 
 def test_features_and_runs_outlive_the_audio_and_its_dates(root):
-    before, experiment = anew("audioset").splits["test"], Experiment(corpus="audioset", **TINY)
+    before, experiment = anew("audioset").splits["test"], Experiment(corpus="audioset", **TINY).settled()
     os.utime(root / "dcase2017/audio/YY-000000004_30.000_40.000.wav", (0, 0))
     shutil.rmtree(root / "audioset/audio")
     after = anew("audioset").splits["test"]
     assert len(after) == 34 and torch.equal(after[3].features, before[3].features)
-    assert Experiment(corpus="audioset", **TINY) == experiment
+    assert Experiment(corpus="audioset", **TINY).settled() == experiment
 
 
 def test_a_file_serves_only_the_excerpt_that_it_is_named_after(root, cache):
