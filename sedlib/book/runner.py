@@ -26,6 +26,7 @@ from sedlib.report.fingerprinting import fingerprint
 from sedlib.report.records import PUBLISHED, Record, find_records
 from sedlib.report.results import STAGING, copy_record, get_results
 from sedlib.report.runs import rescore
+from sedlib.report.sharing import remove_abandoned
 
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
@@ -96,7 +97,10 @@ def reproduce(root: Path, chapter: str = "", *, device: str = "auto", publish_to
             get_results({"front page": headline.DEMONSTRATION}, seeds=[0], device=device, retrain=True)
     for source in [sources[chapter.zfill(2)]] if chapter else sources.values():
         print(f"Retraining {source.stem}", flush=True)
-        execute(source, {"retrain": True, "device": device}, {STAGING: str(staging)}, sys.stdout)
+        try:
+            execute(source, {"retrain": True, "device": device}, {STAGING: str(staging)}, sys.stdout)
+        finally:
+            remove_abandoned()  # an interrupted chapter's kernel may be killed before it can clear up
         for path in staging.glob("[!.]*.json"):
             publish(Record(path), publish_to)
     shutil.rmtree(staging)

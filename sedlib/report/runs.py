@@ -20,6 +20,7 @@ from sedlib.report.measures import example_clips, measure, tagging_scores
 from sedlib.report.provenance import commit
 from sedlib.report.recording import WEIGHTS, Run, record_run, records_folder, run_folder
 from sedlib.report.records import Record, find_record, read_tensors, write_record, write_tensors
+from sedlib.system.allocating import keep_freed_memory
 from sedlib.training.loop import Progress, held_out, load_clips, train
 
 
@@ -30,6 +31,7 @@ def run(experiment: Experiment, seed: int, device: str = "auto") -> Record:
 
 def train_and_score(experiment: Experiment, run: Run) -> dict:
     """The work of an experiment. Its weights and frame logits stay in the run's folder."""
+    keep_freed_memory()
     device = str(run.device)
     corpus = experiment.load_corpus(run.seed, device)
     drawn = stored_corpus(corpus, ClipStore(run.shared)) if run.shared else corpus

@@ -47,23 +47,27 @@ class Schedule:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A new folder in the cache for the length of the block, so that no clip outlives its code or data.
-
-    Those that killed processes left behind are removed first.
-    """
-    root = cache_folder() / "mixed"
-    root.mkdir(parents=True, exist_ok=True)
-    for other in root.glob("[!.]*"):
-        with suppress(OSError), claimed(other):  # a living process holds the claim to its own
-            shutil.rmtree(other)
-
-    folder = root / uuid.uuid4().hex
+    """A new folder in the cache for the length of the block, so that no clip outlives its code or data."""
+    remove_abandoned()
+    folder = _root() / uuid.uuid4().hex
+    folder.parent.mkdir(parents=True, exist_ok=True)
     with claimed(folder):
         folder.mkdir()
         try:
             yield folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def remove_abandoned() -> None:
+    """Remove the scratch folders of processes that were killed. A living one holds the claim to its own."""
+    for folder in _root().glob("[!.]*"):
+        with suppress(OSError), claimed(folder):
+            shutil.rmtree(folder)
+
+
+def _root() -> Path:
+    return cache_folder() / "mixed"
 
 
 def _groups(jobs: Sequence[Job]) -> list[list[Job]]:
