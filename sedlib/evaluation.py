@@ -93,9 +93,8 @@ class Predictions:
         if scores is None:
             pooled = []
             for probs, weights in zip(self.probs, self.weights, strict=True):
-                pooled.append(
-                    pool(probs[None], self.pooling, weights=None if weights is None else weights[None])
-                )
+                attention = None if weights is None else weights[None]
+                pooled.append(pool(probs[None], self.pooling, weights=attention))
             scores = torch.cat(pooled)
         return scores.numpy(), np.stack([events_to_tags(events, scores.shape[1]) for events in self.events])
 

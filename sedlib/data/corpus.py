@@ -58,8 +58,10 @@ class TaggedClip(_Tagged):
     def __new__(
         cls, features: Tensor, tags: Iterable[int | Event] = (), *, events: Iterable[Event] = ()
     ) -> Self:
-        labels = frozenset(tag[2] if isinstance(tag, Sequence) else tag for tag in (*tags, *events))
-        return super().__new__(cls, features, labels)
+        labels = [tag[2] if isinstance(tag, Sequence) else tag for tag in (*tags, *events)]
+        if any(isinstance(label, bool | np.bool_) for label in labels):
+            raise ValueError("tags are the numbers of classes; take np.flatnonzero of a boolean row")
+        return super().__new__(cls, features, frozenset(labels))
 
     @property
     def known(self) -> Literal["tags"]:

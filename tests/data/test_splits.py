@@ -41,6 +41,8 @@ def test_a_tagged_clip_keeps_the_classes_of_events_and_none_of_their_times():
     assert batch.tags.tolist() == [[True, True, False]] and batch.sequences == [[]] and not batch.active.any()
     with pytest.raises(ValueError, match="there is no class -1"):
         collate([TaggedClip(FEATURES, [-1])], 3, 40, 4)
+    with pytest.raises(ValueError, match="numbers of classes"):
+        TaggedClip(FEATURES, np.array([False, False, True]))
 
 
 def test_tags_are_scored_as_tags_alone():

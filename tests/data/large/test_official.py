@@ -224,7 +224,7 @@ def test_a_corpus_of_tags_becomes_one_of_times_and_order(root, tmp_path):
         assert torch.equal(clip.features, source[i].features)
         assert [event.label for event in clip.events if event.label] == [2 if i % 17 == 16 else 1]
         assert [event[:2] for event in clip.events if event.label] == [pytest.approx((0, 0.5), abs=0.06)]
-    assert train(corpus, student)[1].history[0]["loss"] > 0
+    assert train(corpus, student)[0].classify.out_features == len(groups)
 
     last = corpus.splits["test"][len(kept) - 1]
     (root / f"audioset/audio/e/e{kept[0]:010}.wav").write_bytes(b"")
