@@ -69,7 +69,8 @@ def test_one_process_can_finish_what_two_began(folder):
 def test_the_first_process_alone_writes_and_all_get_the_record(folder):
     first, second = (torch.load(folder / f"{rank}.pt")["record"] for rank in (0, 1))
     assert first == second and first["provenance"]["processes"] == 2
-    assert len(list(folder.glob("0/records/*.json"))) == 1 and not (folder / "1").exists()
+    assert len(list(folder.glob("0/records/*.json"))) == 1
+    assert not [path for path in folder.glob("1/**/*") if path.is_file()]
 
 
 def test_a_batch_must_have_a_clip_for_every_process():

@@ -97,7 +97,8 @@ class Architecture:
     @property
     def reach(self) -> int:
         """With no GRU, an output frame depends on no audio beyond so many output frames to each side."""
-        frames, step = NEARBY * (self.relative and not self.embedded), 1
+        frames = NEARBY if self.relative and not self.embedded else 0
+        step = 1
         for conv in self.convs:
             frames += step * (conv.kernel // 2 * conv.dilation + conv.stride * (conv.pool[0] - 1))
             step *= conv.stride * conv.pool[0]

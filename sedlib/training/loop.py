@@ -124,7 +124,9 @@ def train(
     done = int(progress.history[-1]["step"]) if progress.history else 0
     stream = Batches(corpus, recipe, sampler, team).stream(range(done, recipe.steps), where, workers)
     batches = enumerate(stream, done)
-    hidden = not team.leads or (None if progress_bar is None else not progress_bar)
+    hidden = None if progress_bar is None else not progress_bar  # None hides it unless on a terminal
+    if not team.leads:
+        hidden = True
     with tqdm(total=recipe.steps, initial=done, unit="step", disable=hidden, leave=False) as bar:
         for stop in [stop for stop in recipe.stops if stop > done]:
             started, ledger = perf_counter(), Ledger(team)
