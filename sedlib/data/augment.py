@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from sedlib.data.corpus import Clip, TaggedClip
+from sedlib.data.corpus import AnyClip, Clip, TaggedClip
 from sedlib.features import FLOOR_DB, Mel, audible, log_mel, lowest_evidence
 from sedlib.labels import merge_events
 
@@ -21,12 +21,13 @@ def recolour(features: Tensor, rng: np.random.Generator) -> Tensor:
     bands = np.arange(features.shape[1])
 
     def curve(knots: int, limit: float) -> np.ndarray:
-        return np.interp(bands, np.linspace(0, bands[-1], knots), rng.uniform(-limit, limit, knots))
+        return np.interp(bands, _knots(len(bands), knots), rng.uniform(-limit, limit, knots))
 
     read_at = np.clip(bands + curve(3, 3 / 64 * len(bands)), 0, bands[-1])
     blend = np.maximum(0, 1 - abs(bands[:, None] - read_at))
     bent = features @ torch.from_numpy(blend).to(features) + torch.from_numpy(curve(6, 6.0)).to(features)
-    return bent.where(audible(features)[:, None], features)
+    heard = audible(features)
+    return bent if heard.all() else bent.where(heard[:, None], features)
 
 
 def band_limit(features: Tensor, rng: np.random.Generator) -> Tensor:
@@ -42,20 +43,23 @@ def band_limit(features: Tensor, rng: np.random.Generator) -> Tensor:
     return (features - fall).clamp_min(FLOOR_DB)
 
 
-def overlaid(clip: Clip, other: Clip, rng: np.random.Generator) -> Clip:
+def overlaid(clip: AnyClip, other: AnyClip, rng: np.random.Generator) -> AnyClip:
     """Two clips sounding at once, from the same start, at about the same level.
 
     Two orders do not give the order of the sum, so it has only tags. A clip is left alone if it would lose
     its times, or is much shorter than the other.
     """
-    if len(other.features) > 2 * len(clip.features) or (clip.known == "times" != other.known):
+    loses_times = clip.known == "times" and other.known != "times"
+    if loses_times or len(other.features) > 2 * len(clip.features):
         return clip
     levels = [part.amax(dim=1)[audible(part)].median() for part in (clip.features, other.features)]
     gain = (levels[0] - levels[1] + rng.uniform(-6, 6)).nan_to_num()  # a silent clip has no level
     pair = pad_sequence([clip.features, other.features], batch_first=True, padding_value=FLOOR_DB)
     power = 10 ** (pair / 10) * (pair > FLOOR_DB + 1)
     features = (10 * (power[0] + power[1] * 10 ** (gain / 10)).log10()).clamp_min(FLOOR_DB)
-    return (Clip if clip.known == "times" else TaggedClip)(features, merge_events(clip.events + other.events))
+    if clip.known == "times" and other.known == "times":
+        return Clip(features, merge_events(clip.events + other.events))
+    return TaggedClip(features, clip.tags | other.tags)
 
 
 def hiss(frames: int, mel: Mel, rng: np.random.Generator) -> Tensor:
@@ -64,6 +68,11 @@ def hiss(frames: int, mel: Mel, rng: np.random.Generator) -> Tensor:
     start = int(rng.integers(len(noise) // 2))
     tilt = torch.linspace(0, 40 * rng.random() ** 2, mel.bands)
     return noise[start : start + min(frames, len(noise) // 2)] - tilt
+
+
+@cache
+def _knots(bands: int, count: int) -> np.ndarray:
+    return np.linspace(0, bands - 1, count)
 
 
 @cache

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from sedlib.data.bands import Band, measure_bands
-from sedlib.data.corpus import Clip, Corpus
+from sedlib.data.corpus import AnyClip, Clip, Corpus, stack_tags
 from sedlib.detection.detector import Detector
 from sedlib.detection.smoothing import running_median
 from sedlib.embeddings import Whisper
@@ -17,7 +17,7 @@ from sedlib.labels import Event, events_to_frames, events_to_tags, frames_to_eve
 from sedlib.metrics import count_errors
 from sedlib.metrics.thresholds import tune_thresholds
 from sedlib.models.crnn import CRNN
-from sedlib.objectives.mixed import STEADY, align_clips
+from sedlib.objectives.mixed import STEADY_FRAMES, align_clips
 from sedlib.pooling import pool
 from sedlib.system.threads import in_threads
 from sedlib.training.loop import load_clips
@@ -25,10 +25,11 @@ from sedlib.training.loop import load_clips
 WIDTHS = (1, 3, 5, 9, 15, 25)  # of the running median, in frames
 TRUST = 4  # with so many examples, a class's own threshold counts as much as the common one
 RANGE = (0.2, 0.8)
-LONG = 2 * STEADY  # frames
+LONG = 2 * STEADY_FRAMES  # frames
 COMMON = 0.7  # a class in a greater share of the clips may seem lasting only because little says otherwise
 EXAMPLES = 20  # training clips of each class, which show whether it lasts
-ScoredClip = tuple[Clip, np.ndarray]  # with the probabilities of both outputs, ``(time, 2 * class)``
+ScoredClip = tuple[AnyClip, np.ndarray]  # with the probabilities of both outputs, ``(time, 2 * class)``
+TimedClip = tuple[Clip, np.ndarray]
 
 
 class Choice(NamedTuple):
@@ -97,7 +98,7 @@ def _with_both_outputs(network: CRNN, corpus: Corpus, encoder: Whisper | None) -
     """A detector that takes each class's sharp output and its steady one for classes of their own."""
     classes = len(corpus.classes)
     thresholds, smoothing = np.full(2 * classes, 0.5), np.ones(2 * classes, dtype=int)
-    averaging = np.repeat([1, STEADY], classes)
+    averaging = np.repeat([1, STEADY_FRAMES], classes)
     both = Detector(
         network, 2 * corpus.classes, corpus.mel, thresholds, smoothing, averaging, encoder=encoder
     )
@@ -106,7 +107,7 @@ def _with_both_outputs(network: CRNN, corpus: Corpus, encoder: Whisper | None) -
     return both
 
 
-def _score(detector: Detector, clips: Sequence[Clip]) -> list[ScoredClip]:
+def _score(detector: Detector, clips: Sequence[AnyClip]) -> list[ScoredClip]:
     return list(
         zip(clips, in_threads(detector.probabilities, [c.features for c in clips], "tuning"), strict=True)
     )
@@ -114,13 +115,13 @@ def _score(detector: Detector, clips: Sequence[Clip]) -> list[ScoredClip]:
 
 def _tune_on_tags(scored: Sequence[ScoredClip], outputs: np.ndarray) -> Choice:
     """The thresholds at which some `outputs` tag the clips best."""
-    tags = np.array([events_to_tags(clip.events, len(outputs)) for clip, _ in scored])
+    tags = stack_tags([clip.tags for clip, _ in scored], len(outputs))
     pooled = np.array([_clip_scores(torch.from_numpy(probs)[None])[outputs] for _, probs in scored])
     examples = np.minimum(tags.sum(axis=0), (~tags).sum(axis=0))
     return Choice(outputs, np.ones(len(outputs), dtype=int), cautious_thresholds(pooled, tags, examples))
 
 
-def _with_guessed_times(scored: Sequence[ScoredClip], detector: Detector) -> list[ScoredClip]:
+def _with_guessed_times(scored: Sequence[ScoredClip], detector: Detector) -> list[TimedClip]:
     """The clips that have times, and those that get them by aligning their order."""
     ordered = [clip for clip, _ in scored if clip.known == "order"]
     guesses, timed = iter(align_clips(detector.network, ordered, detector.frame_rate)), []
@@ -132,7 +133,7 @@ def _with_guessed_times(scored: Sequence[ScoredClip], detector: Detector) -> lis
     return timed
 
 
-def _retuned(choice: Choice, timed: Sequence[ScoredClip], validated: int, frame_rate: float) -> Choice:
+def _retuned(choice: Choice, timed: Sequence[TimedClip], validated: int, frame_rate: float) -> Choice:
     """Tune on the `timed` ones of so many `validated` clips, for the classes that they have enough of."""
     if not timed:
         return choice
@@ -149,7 +150,7 @@ def _retuned(choice: Choice, timed: Sequence[ScoredClip], validated: int, frame_
     )
 
 
-def _sounding(clip: Clip, found: np.ndarray, detector: Detector) -> np.ndarray:
+def _sounding(clip: AnyClip, found: np.ndarray, detector: Detector) -> np.ndarray:
     """Where each class sounds, ``(feature frames, class)``: by the clip's times, or else where it is `found`.
 
     `found` is ``(time, class)`` at the detector's frame rate. It counts only for the classes of the clip.
@@ -157,7 +158,7 @@ def _sounding(clip: Clip, found: np.ndarray, detector: Detector) -> np.ndarray:
     frames, classes = len(clip.features), found.shape[1]
     if clip.known == "times":
         return events_to_frames(clip.events, frames, classes, detector.mel.frame_rate)
-    held = found & events_to_tags(clip.events, classes)
+    held = found & stack_tags([clip.tags], classes)
     return np.repeat(held, detector.network.architecture.stride, axis=0)[:frames]
 
 

@@ -81,21 +81,21 @@ def test_missing_short_and_unusable_clips_are_counted_and_later_picked_up(root, 
         corpus.notes
     )
     assert corpus.splits["test"].places[:3, 2].tolist() == [400, 400, 40]
-    before, contents = names(corpus.splits["validation"]), Experiment(corpus="dcase2017", **TINY).contents
+    before, settled = names(corpus.splits["validation"]), Experiment(corpus="dcase2017", **TINY).settled()
     for file in files[:3]:
         tones(file)
     corpus = anew("dcase2017")
     assert len(corpus.splits["test"]) == 17 and names(corpus.splits["validation"]) == before
-    assert Experiment(corpus="dcase2017", **TINY).contents != contents
+    assert Experiment(corpus="dcase2017", **TINY).settled() != settled
 
 
 def test_features_and_runs_outlive_the_audio_and_its_dates(root):
-    before, experiment = anew("audioset").splits["test"], Experiment(corpus="audioset", **TINY)
+    before, experiment = anew("audioset").splits["test"], Experiment(corpus="audioset", **TINY).settled()
     os.utime(root / "dcase2017/audio/YY-000000004_30.000_40.000.wav", (0, 0))
     shutil.rmtree(root / "audioset/audio")
     after = anew("audioset").splits["test"]
     assert len(after) == 34 and torch.equal(after[3].features, before[3].features)
-    assert Experiment(corpus="audioset", **TINY) == experiment
+    assert Experiment(corpus="audioset", **TINY).settled() == experiment
 
 
 def test_a_file_serves_only_the_excerpt_that_it_is_named_after(root, cache):
@@ -179,8 +179,8 @@ def test_the_real_label_files_give_the_thesis_s_splits(reference, root):
     events = [test.outline(i)[1] for i in range(len(test))]
     scored = Predictions([torch.zeros(100, 527)] * 488, None, events, 10, "max").only(corpus.targets)
     assert [scored.counts(level, 0).tp.sum() for level in ("tagging", "segment")] == [606, 4366]
-    dog = corpus.splits["test"][0].events
-    assert {corpus.classes[e.label] for e in dog} == {"Animal", "Dog", "Domestic animals, pets", "Squeak"}
+    dog = corpus.splits["test"][0].tags
+    assert {corpus.classes[label] for label in dog} == {"Animal", "Dog", "Domestic animals, pets", "Squeak"}
 
 
 def test_table_4_1_numbers_the_classes_that_it_names(reference):
@@ -224,7 +224,7 @@ def test_a_corpus_of_tags_becomes_one_of_times_and_order(root, tmp_path):
         assert torch.equal(clip.features, source[i].features)
         assert [event.label for event in clip.events if event.label] == [2 if i % 17 == 16 else 1]
         assert [event[:2] for event in clip.events if event.label] == [pytest.approx((0, 0.5), abs=0.06)]
-    assert train(corpus, student)[1].history[0]["loss"] > 0
+    assert train(corpus, student)[0].classify.out_features == len(groups)
 
     last = corpus.splits["test"][len(kept) - 1]
     (root / f"audioset/audio/e/e{kept[0]:010}.wav").write_bytes(b"")
