@@ -45,7 +45,7 @@ class Configuration:
         A field added since it was stored counts as having its default, so a new field's default must keep
         the old behaviour.
         """
-        defaults = {field.name: field.default for field in fields(self)}
+        defaults: dict[str, Any] = {field.name: field.default for field in fields(self)}
         if stored.keys() - defaults.keys():
             return False
         for name, value in (defaults | stored).items():
