@@ -4,24 +4,28 @@ Run `make data`, and then `python benchmarks/recipe.py`. It takes about a quarte
 """
 
 import tempfile
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from unittest.mock import patch
 
 import joblib
 import numpy as np
+import torch
 
-from sedlib import pool
+import sedlib
+from sedlib import Recipe, evaluate
 from sedlib.data import load_corpus
 from sedlib.data.export import export
+from sedlib.data.own.folder import open_folder
+from sedlib.data.own.splitting import folder_corpus
 from sedlib.detection import detect_files
-from sedlib.fitting import fit
 from sedlib.fitting.command import RECIPE
-from sedlib.recipe import Recipe
-from sedlib.scoring import evaluate
+from sedlib.fitting.planning import choose_mel, suited_recipe
+from sedlib.fitting.tuning import Rule, cautious_thresholds
+from sedlib.objectives import LOSSES
+from sedlib.training import load_clips
 
-CORPORA = {"esc10": 360, "finch": 1000, "arctic": 1000}  # the most training clips: an hour or less
+SEED, STEPS = 100, 500
+CLIPS = {"esc10": 360, "finch": 1000, "arctic": 1000}  # the most training clips: an hour or less
 SYSTEMS = {
     ("tags", "default"): None,
     ("tags", "linear softmax alone"): Recipe(pooling="linear"),
@@ -31,43 +35,52 @@ SYSTEMS = {
 }
 
 
-def plainly(recipe):
-    """Train the sharp outputs by one loss alone, keep them, and tune them on tags under its own pooling."""
+def plainly(audio, labels, plain):
+    """`sedlib.fit`'s network and run, but its sharp outputs learn by one loss and are tuned on tags alone."""
 
     def loss(out, batch, _):
-        return recipe.loss_of(out._replace(logits=out.logits.chunk(2, dim=2)[0]), batch)
+        return plain.loss_of(out._replace(logits=out.logits.chunk(2, dim=2)[0]), batch)
 
-    plain = replace(RECIPE.objective, function=loss)
-    yield patch.dict("sedlib.objectives.LOSSES", mixed=plain)  # by name: a worker would get a copy
-    yield patch("sedlib.tuning.GUESSED", ())
-    yield patch("sedlib.tuning.lasting", lambda probs: np.zeros(probs[0].shape[1], dtype=bool))
-    yield patch("sedlib.tuning._clip_scores", lambda probs: pool(probs, recipe.pooling)[0].numpy())
+    LOSSES["plain"] = replace(LOSSES["mixed"], function=loss)
+    folder, recipe = open_folder(audio, labels), replace(RECIPE, loss="plain", steps=STEPS)
+    mel, stride = choose_mel(folder, recipe, None, None, None, len), recipe.architecture.stride
+    corpus = folder_corpus(folder, mel, stride, seed=SEED, splits=["validation"])
+    recipe = replace(suited_recipe(recipe, corpus, folder, len), steps=STEPS)
+    network, _ = sedlib.train(corpus, recipe, seed=SEED, device="cpu")
+
+    classes, validation = len(corpus.classes), corpus.splits["validation"]
+    ones, phases = np.ones(classes, dtype=int), stride if mel.frame_rate / stride < 100 else 1
+    detector = Rule(np.arange(classes), ones / 2, ones, ones, phases).detector(network, corpus, None)
+    probs = (torch.from_numpy(detector.probabilities(clip.features)) for clip in load_clips(validation))
+    pooled = np.array([sedlib.pool(frames[None], plain.pooling)[0] for frames in probs])
+    examples = np.minimum(validation.tags.sum(axis=0), (~validation.tags).sum(axis=0))
+    return replace(detector, thresholds=cautious_thresholds(pooled, validation.tags, examples))
 
 
-def scores(folder, kind, recipe):
-    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
-        for change in plainly(recipe) if recipe else ():
-            stack.enter_context(change)
-        model, events = Path(scratch, "model"), Path(scratch, "events.tsv")
-        found = fit(folder / "train", folder / f"train/{kind}.tsv", model, seed=100, steps=500, say=len)
-        detect_files(found.detector, folder / "validation", events)
+def scores(folder, kind, plain):
+    with tempfile.TemporaryDirectory() as scratch:
+        audio, labels, events = folder / "train", folder / f"train/{kind}.tsv", Path(scratch, "events.tsv")
+        if plain:
+            detector = plainly(audio, labels, plain)
+        else:
+            model = Path(scratch, "model")
+            detector = sedlib.fit(audio, labels, model, seed=SEED, steps=STEPS, say=len).detector
+        detect_files(detector, folder / "validation", events)
         usual, fine = (evaluate(folder / "validation/times.tsv", events, segment=s) for s in (1, 0.01))
     values = usual["segment"]["f1"], usual["event"]["f1"], fine["segment"]["macro_f1"]
     return " / ".join(f"{100 * value:.0f}" for value in values)
 
 
 def main():
-    print(
-        "| Labels | Loss |", " | ".join(CORPORA), "|  (F1 of 1 s segments / events / 10 ms segments, macro)"
-    )
+    print("| Labels | Loss |", " | ".join(CLIPS), "|  (F1 of 1 s segments / events / 10 ms segments, macro)")
     with tempfile.TemporaryDirectory() as scratch:
-        for corpus, clips in CORPORA.items():
+        for corpus, clips in CLIPS.items():
             for split, count in (("train", clips), ("validation", 200)):
                 export(load_corpus(corpus), split, Path(scratch, corpus, split), count)
-        jobs = [(Path(scratch, c), kind, recipe) for (kind, _), recipe in SYSTEMS.items() for c in CORPORA]
+        jobs = [(Path(scratch, c), kind, recipe) for (kind, _), recipe in SYSTEMS.items() for c in CLIPS]
         cells = joblib.Parallel(-1, return_as="generator")(joblib.delayed(scores)(*job) for job in jobs)
         for system in SYSTEMS:
-            print("|", " | ".join([*system, *(next(cells) for _ in CORPORA)]), "|", flush=True)
+            print("|", " | ".join([*system, *(next(cells) for _ in CLIPS)]), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -12,18 +12,17 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from time import perf_counter
-from unittest.mock import patch
 
-import joblib
 import numpy as np
 import torch
 from loops import ADAM, ours, plain
 
 from sedlib.data import load_corpus
 from sedlib.data.batches import Sampler, collate, examples
-from sedlib.data.large import store
+from sedlib.data.large import official, official_labels, store
 from sedlib.data.large.index import Index
 from sedlib.data.large.official_labels import DCASE_CLASSES
+from sedlib.features import THESIS_MEL
 from sedlib.system.devices import resolve_device
 from sedlib.training import load_clips
 
@@ -39,6 +38,17 @@ def use(folder):
     os.environ.update(SEDLIB_DATA=str(folder / "data"), SEDLIB_CACHE=str(folder / "cache"))
 
 
+class NoiseStore(store.Store):
+    """Stores noise for each file, so that the files may be empty."""
+
+    def _write(self, number, files):
+        rng = np.random.default_rng(number)
+        noise = rng.normal(-40, 10, (400, 64)).astype(np.float16)
+        parts = [noise[: 300 if rng.random() < 0.02 else 400] for _ in files]
+        clips = [(name, len(part), stamp, 0, "") for (name, _, stamp), part in zip(files, parts, strict=True)]
+        self._save(number, clips, parts)
+
+
 def make_corpus(folder, size):
     use(folder)
     rng = np.random.default_rng(0)
@@ -51,13 +61,10 @@ def make_corpus(folder, size):
     write_audioset(folder / "data/audioset", own, [*DCASE_CLASSES, *(f"Sound {i}" for i in range(510))])
     for video in (video for clips in (*dcase.values(), *own.values()) for video in clips):
         (folder / f"data/audioset/{video}_30.flac").touch()
-    noise = rng.normal(-40, 10, (400, 64)).astype(np.float16)
-    with (
-        patch("sedlib.data.store._excerpt", lambda *_: None),
-        patch("sedlib.data.store.Store._features", lambda *_: noise[: 300 if rng.random() < 0.02 else 400]),
-        joblib.parallel_config(backend="sequential"),
-    ):
-        return load_corpus("audioset")
+    labels = official_labels.audioset(folder / "data/audioset", folder / "data/dcase2017")
+    files, _ = official._match_files("audioset", folder / "data", labels)
+    NoiseStore(folder / "cache/features", THESIS_MEL).extract(files, workers=1)
+    return load_corpus("audioset")
 
 
 def private_megabytes():
@@ -87,9 +94,12 @@ def two_million():
     started = perf_counter()
     sampler = Sampler(split.tags, 0, balance=True)
     ready = perf_counter()
-    with patch("sedlib.data.store._mapped", store._mapped.__wrapped__):  # too many shards to keep open
-        for start in range(0, 10_000, 250):
-            collate(examples(split, sampler, range(start, start + 250), augment=False), 527, 40, 4)
+    for start in range(0, 10_000, 250):
+        clips = []
+        for position in range(start, start + 250):
+            store._mapped.cache_clear()  # so many clips would have too many shards to keep open
+            clips += examples(split, sampler, [position], augment=False)
+        collate(clips, 527, 40, 4)
     print(private_megabytes() - before, ready - started, 10_000 / (perf_counter() - ready))
 
 

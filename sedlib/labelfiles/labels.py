@@ -11,7 +11,7 @@ from sedlib.labelfiles.spans import Span
 from sedlib.labels import Event, events_to_sequence, join_overlaps
 
 UNLISTED = ("empty", "skip")  # what may be made of recordings that the labels do not list
-KINDS = ("tags", "order", "times")  # each says more than the one before
+LABEL_KINDS = ("tags", "order", "times")  # each says more than the one before
 
 
 class InputError(ValueError):

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
-from sedlib.labelfiles.labels import KINDS, ClipLabels, Labels, Source, Window, tag_events
+from sedlib.labelfiles.labels import LABEL_KINDS, ClipLabels, Labels, Source, Window, tag_events
 from sedlib.labelfiles.names import Names, split_name, without_suffix
 from sedlib.labelfiles.spans import Span, join_spans
 
@@ -67,7 +67,7 @@ def settle(said: Said, labels: Labels) -> None:
     _join_names(said, labels.problems)
     empty, joined, several = [], [], []
     for name, parts in said.items():
-        known = max((part.known for part in parts), key=KINDS.index)
+        known = max((part.known for part in parts), key=LABEL_KINDS.index)
         best = [part for part in parts if part.known == known]
         if known == "tags" and not (best := _judged(best)):
             labels.unsure.append(name)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from sedlib.labelfiles.labels import KINDS, ClipLabels, NamedEvent
+from sedlib.labelfiles.labels import LABEL_KINDS, ClipLabels, NamedEvent
 from sedlib.storage import atomic
 
 _COLUMNS = {"tags": ["event_labels"], "order": ["sequence"], "times": ["onset", "offset", "event_label"]}
@@ -17,7 +17,7 @@ def write_table(path: Path, clips: Mapping[str, ClipLabels], *, overwrite: bool 
 
     It is tab-separated, unless its name ends in ``.csv``. A clip with no events gets a row with no label.
     """
-    kinds = [kind for kind in KINDS if any(clip.known == kind for clip in clips.values())] or ["times"]
+    kinds = [kind for kind in LABEL_KINDS if any(clip.known == kind for clip in clips.values())] or ["times"]
     columns = ["filename", *(column for kind in kinds for column in _COLUMNS[kind])]
     separator = "," if path.suffix.lower() == ".csv" else "\t"
     with (

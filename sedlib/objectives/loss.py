@@ -7,7 +7,7 @@ from torch import Tensor
 
 from sedlib.checks import check_count, one_of
 from sedlib.data.batches import Batch
-from sedlib.labelfiles import KINDS
+from sedlib.labelfiles import LABEL_KINDS
 from sedlib.models.crnn import Outputs
 from sedlib.objectives.decoders import Decoder
 
@@ -83,7 +83,7 @@ class Loss:
     whole_batch: bool = False
 
     def __post_init__(self) -> None:
-        one_of("needs", self.needs, KINDS)
+        one_of("needs", self.needs, LABEL_KINDS)
         check_count("outputs_a_class", self.outputs_a_class)
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from sedlib.data.batches import Batch, Sampler
 from sedlib.data.corpus import AnyClip, Corpus, Split, kinds_of
-from sedlib.labelfiles import KINDS
+from sedlib.labelfiles import LABEL_KINDS
 from sedlib.labels import Event, events_to_sequence
 from sedlib.models.padding import strided
 from sedlib.recipe import Recipe
@@ -77,7 +77,7 @@ def _check_kinds(name: str, split: Split, kinds: Iterable[str], recipe: Recipe, 
 
 
 def _lacks(known: str, needs: str) -> bool:
-    return KINDS.index(known) < KINDS.index(needs)
+    return LABEL_KINDS.index(known) < LABEL_KINDS.index(needs)
 
 
 def _list_problems(heading: str, problems: list[str]) -> str:

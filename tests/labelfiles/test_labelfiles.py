@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sedlib.labelfiles import (
-    KINDS,
+    LABEL_KINDS,
     ClipLabels,
     InputError,
     NamedEvent,
@@ -279,7 +279,9 @@ times = st.lists(st.integers(0, 10**9), min_size=2, max_size=2, unique=True).map
 
 def clips_of(labels):
     event = st.builds(lambda span, label: NamedEvent(span[0] / 1e6, span[1] / 1e6, label), times, labels)
-    return st.builds(ClipLabels, st.sampled_from(KINDS), st.lists(event, max_size=4)).map(ClipLabels.merged)
+    return st.builds(ClipLabels, st.sampled_from(LABEL_KINDS), st.lists(event, max_size=4)).map(
+        ClipLabels.merged
+    )
 
 
 def meaning(clip):

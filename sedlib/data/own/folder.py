@@ -12,7 +12,7 @@ import numpy as np
 from sedlib.audio.finding import SUFFIXES, find_audio, find_files
 from sedlib.checks import one_of
 from sedlib.data.own.survey import Survey, choose_frame_rate, choose_sample_rate, steady_seconds, survey
-from sedlib.labelfiles import KINDS, ClipLabels, InputError, Labels
+from sedlib.labelfiles import LABEL_KINDS, ClipLabels, InputError, Labels
 from sedlib.labelfiles.labels import UNLISTED, Reading, tag_events
 from sedlib.labelfiles.names import Names, pair_names, unlisted_names
 from sedlib.labelfiles.read import LABEL_SUFFIXES, LabelFiles, Paths
@@ -41,7 +41,7 @@ class Folder:
         """What was found, and the notes on it, a line each."""
         kinds = Counter(clip.known for clip in self.labels.clips.values())
         sizes = f"{len(self.surveys):,} files, {self.seconds / 60:,.1f} minutes"
-        counts = ", ".join(f"{kinds[kind]:,} with {kind}" for kind in KINDS if kinds[kind])
+        counts = ", ".join(f"{kinds[kind]:,} with {kind}" for kind in LABEL_KINDS if kinds[kind])
         notes = [f"Note: {note}" for note in self.labels.notes]
         return [f"{sizes}, {len(self.labels.classes)} classes; {counts}", *notes]
 
@@ -151,7 +151,7 @@ def _settle_unlisted(labels: Labels, names: list[str], unlisted: str, root: Path
         labels.note("audio files that have no labels, left out", names)
         return
     labels.note("audio files that have no labels, taken to have no events", names)
-    kind = max((clip.known for clip in labels.clips.values()), key=KINDS.index, default="tags")
+    kind = max((clip.known for clip in labels.clips.values()), key=LABEL_KINDS.index, default="tags")
     labels.clips |= {name: ClipLabels(kind, [], str(root / name)) for name in names}
 
 

@@ -13,7 +13,7 @@ from sedlib.data.recordings import Excerpt, Recordings
 from sedlib.data.streaming import file_features
 from sedlib.embeddings import Extractor
 from sedlib.features import Mel
-from sedlib.labelfiles import KINDS, InputError, Window
+from sedlib.labelfiles import LABEL_KINDS, InputError, Window
 from sedlib.labelfiles.spans import Span, outside
 from sedlib.labels import Event
 from sedlib.storage import memory_for
@@ -113,7 +113,7 @@ def set_aside(traits: np.ndarray, share: float, rng: np.random.Generator) -> np.
 def _traits(clips: Sequence[AnyClip], classes: int) -> np.ndarray:
     """The classes that a file holds; whether it holds none; and its kind of label."""
     tags = stack_tags([clip.tags for clip in clips], classes).any(axis=0)
-    return np.r_[tags, not tags.any(), [clips[0].known == kind for kind in KINDS]]
+    return np.r_[tags, not tags.any(), [clips[0].known == kind for kind in LABEL_KINDS]]
 
 
 def _windows(
