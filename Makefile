@@ -30,6 +30,7 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/detection.py
 	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/training.py
+	$(BIN)/python benchmarks/reproducing.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,7 +1,6 @@
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -249,4 +248,5 @@ def test_a_chapter_s_corpus_may_be_a_folder(labels, tmp_path):
     assert found.source() == "Live on audio, 1 seed" and found["a"][0]["frame_rate"] >= 50
     assert get_results({"a": recipe}, seeds=[0]).source() == "Cached on audio, 1 seed"
     (tmp_path / "audio/000.txt").write_text("0\t0.5\tnew\n")
-    assert replace(recipe) != recipe and "new" in recipe.load_corpus().classes
+    assert recipe.settled().contents != found["a"][0]["config.contents"]
+    assert "new" in recipe.load_corpus().classes
