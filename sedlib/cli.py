@@ -23,9 +23,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
-        arguments.pop("run")(**arguments)
+        with memory_for(next((value for value in arguments.values() if isinstance(value, Path)), "sedlib")):
+            arguments.pop("run")(**arguments)
     except (ValueError, OSError, FloatingPointError, MemoryError) as error:
-        problems = getattr(error, "problems", [error_line(error) or "there is not enough memory"])
+        problems = getattr(error, "problems", [error_line(error)])
         sys.exit("\n".join(map(_line, problems)))
     except KeyboardInterrupt:
         print(_line("stopped; `train`, `align`, `fetch` and `book` resume if run again"), file=sys.stderr)
@@ -66,9 +67,7 @@ def _detect(
 ) -> None:
     from sedlib.detection import Detector, detect_files
 
-    with memory_for(model):
-        detector = Detector.load(model)
-    drawing = None
+    detector, drawing = Detector.load(model), None
     if pictures:
         from sedlib.report.picture import save_picture
 
@@ -95,8 +94,7 @@ def _evaluate(
 ) -> None:
     from sedlib.scoring import evaluate, score_text
 
-    with memory_for(estimate):
-        scores = evaluate(reference, estimate, segment=segment, collar=collar, **options)
+    scores = evaluate(reference, estimate, segment=segment, collar=collar, **options)
     if as_json:
         _say(json.dumps(scores, indent=2))
         return

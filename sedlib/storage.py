@@ -10,8 +10,10 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-# PyTorch and Python's threads report a lack of memory as a RuntimeError.
-_NO_MEMORY = re.compile(r"allocate memory|out of memory|not enough memory|bad_alloc|can't start new thread")
+# PyTorch, Python's threads and the loader of libraries report a lack of memory only in words.
+_NO_MEMORY = re.compile(
+    r"allocate memory|out of memory|not enough memory|bad_alloc|can't start new thread|failed to map segment"
+)
 
 
 def cache_folder() -> Path:
@@ -73,7 +75,7 @@ def memory_for(path: object) -> Iterator[None]:
     """Turn a lack of memory, however it is reported, into a MemoryError that names a file."""
     try:
         yield
-    except (MemoryError, OSError, RuntimeError) as error:
+    except (MemoryError, OSError, RuntimeError, ImportError) as error:
         if isinstance(error, _NamedMemoryError) or not _lacks_memory(error):
             raise
         raise _NamedMemoryError(f"{path}: there is not enough memory to work on this") from None
@@ -84,7 +86,7 @@ class _NamedMemoryError(MemoryError):
 
 
 def _lacks_memory(error: Exception) -> bool:
-    if isinstance(error, OSError):
+    if isinstance(error, OSError) and error.errno:
         return error.errno == errno.ENOMEM
     return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))
 
