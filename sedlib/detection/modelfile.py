@@ -79,8 +79,8 @@ def _impossible(settings: dict, weights: Mapping[str, Tensor]) -> str | None:
             return f"{name} holds a negative variance"
     if (weights["std"] <= 0).any():
         return "a standard deviation is not positive"
-    if not all(0 <= threshold <= 1 for threshold in settings["thresholds"]):
-        return "a threshold is not between 0 and 1"
+    if np.isnan(settings["thresholds"]).any():  # one above 1 may have been set to turn its class off
+        return "a threshold is NaN"
     return None
 
 

@@ -106,11 +106,12 @@ def test_an_old_file_with_impossible_weights_is_refused(path, ending, value, cau
         Detector.load(path)
 
 
-@pytest.mark.parametrize("threshold", [np.nan, 1.5, -0.1])
-def test_an_old_file_with_an_impossible_threshold_is_refused(path, threshold):
+def test_an_old_file_with_an_impossible_threshold_is_refused(path):
     settings, weights = as_format_2(path)
-    rewrite(path, settings | {"thresholds": [0.5, threshold]}, weights)
-    with pytest.raises(ValueError, match="a threshold is not between 0 and 1"):
+    rewrite(path, settings | {"thresholds": [0.5, 2.0]}, weights)  # as a user may turn a class off
+    assert Detector.load(path).thresholds.tolist() == [0.5, 2.0]
+    rewrite(path, settings | {"thresholds": [0.5, np.nan]}, weights)
+    with pytest.raises(ValueError, match="a threshold is NaN"):
         Detector.load(path)
 
 
