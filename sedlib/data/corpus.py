@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Literal, NamedTuple, Protocol, Self, TypeAlias
 
@@ -138,8 +139,13 @@ class PlainSplit(Protocol):
 
 class _Adopted(Split):
     def __init__(self, clips: PlainSplit) -> None:
-        self.clips, self.tags = clips, clips.tags
+        self.clips = clips
         self.in_memory = isinstance(clips, Sequence)
+
+    @cached_property
+    def tags(self) -> Tags:  # type: ignore[override]
+        """Taken only when they are wanted, so that a plain list of clips can validate."""
+        return self.clips.tags
 
     def __len__(self) -> int:
         return len(self.clips)

@@ -101,3 +101,11 @@ def test_a_subset_renumbers_tags():
     whole = Stripes(1, 0)
     whole[0] = TaggedClip(FEATURES, [1])
     assert Subset(whole, np.array([0]), classes=[1, 0])[0].tags == {0}
+
+
+def test_a_plain_list_of_clips_can_validate():
+    recipe, corpus = Recipe(loss="ctl", steps=2, batch_size=4, validations=1), stripes()
+    split = corpus.splits["validation"]
+    corpus.splits["validation"] = [split[index] for index in range(len(split))]
+    listed, usual = (train(each, recipe, device="cpu")[1].history[0] for each in (corpus, stripes()))
+    assert listed["validation_loss"] == usual["validation_loss"]
