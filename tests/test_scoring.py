@@ -141,7 +141,8 @@ def test_a_reference_that_lists_no_empty_files_hides_no_false_alarms(tmp_path):
     (tmp_path / "found.csv").write_text(found)
     with pytest.raises(InputError, match="tracks: it does not list recordings with no events"):
         evaluate(tmp_path / "tracks", tmp_path / "found.csv")
-    assert evaluate(tmp_path / "tracks/0.txt", tmp_path / "found.csv")["clips"] == 1
+    with pytest.raises(InputError, match=r"0\.txt: it does not list recordings with no events"):
+        evaluate(tmp_path / "tracks/0.txt", tmp_path / "found.csv")
 
 
 def test_a_clip_with_no_verdict_is_not_taken_for_empty(tmp_path):

@@ -84,7 +84,7 @@ class LabelFiles:
             for root in as_paths(paths):
                 if os.path.isdir(root):
                     files._read_folder(root)
-                elif (source := files._read_file(root, root.stem)) and not source.one_recording:
+                elif source := files._read_file(root, root.stem):
                     files._mind_empty(source, root)
         return files
 

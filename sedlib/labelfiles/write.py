@@ -16,7 +16,10 @@ def write_table(path: Path, clips: Mapping[str, ClipLabels], *, overwrite: bool 
     """Write a native table, with the columns of each kind of label that occurs.
 
     It is tab-separated, unless its name ends in ``.csv``. A clip with no events gets a row with no label.
+    A native table cannot hold windows or unknown spans, and a clip that has either is a ValueError.
     """
+    if partial := [name for name, clip in clips.items() if clip.windows or clip.unknown]:
+        raise ValueError(f"{path}: {partial[0]} has windows or unknown spans, which the table would lose")
     kinds = [kind for kind in LABEL_KINDS if any(clip.known == kind for clip in clips.values())] or ["times"]
     columns = ["filename", *(column for kind in kinds for column in _COLUMNS[kind])]
     separator = "," if path.suffix.lower() == ".csv" else "\t"
